@@ -1,0 +1,160 @@
+"""Many texts, and many texts' tokens, as flat arrays: the form that all bulk work takes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokbench.display import utf8
+
+Ids = NDArray[np.int32]
+Offsets = NDArray[np.int64]
+
+
+def offsets_of(lengths: NDArray[Any]) -> Offsets:
+    """Where each run starts, and then where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def lengths_of(runs: Sequence[Any]) -> Offsets:
+    return np.fromiter(map(len, runs), np.int64, len(runs))
+
+
+def spans_to_indices(starts: NDArray[Any], lengths: NDArray[Any]) -> Offsets:
+    """Every index of every span, in order: `range(start, start + length)` for each, end to end."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+@dataclass(frozen=True)
+class TextBlock:
+    """Documents end to end in valid UTF-8. Document `i` is `data[offsets[i]:offsets[i + 1]]`."""
+
+    data: bytes
+    offsets: Offsets
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> Self:
+        texts = texts if isinstance(texts, list) else list(texts)
+        try:
+            return cls.of_bytes(list(map(str.encode, texts)))
+        except UnicodeEncodeError:
+            return cls.of_bytes(list(map(utf8, texts)))  # Slower, but says what is wrong.
+
+    @classmethod
+    def of_bytes(cls, documents: Sequence[bytes]) -> Self:
+        return cls(b"".join(documents), offsets_of(lengths_of(documents)))
+
+    @classmethod
+    def join(cls, blocks: Sequence["TextBlock"]) -> Self:
+        lengths = np.concatenate([np.zeros(0, np.int64), *(block.lengths for block in blocks)])
+        return cls(b"".join(block.data for block in blocks), offsets_of(lengths))
+
+    @property
+    def array(self) -> NDArray[np.uint8]:
+        """`data` as a read-only array, without a copy."""
+        return np.frombuffer(self.data, np.uint8)
+
+    @property
+    def lengths(self) -> Offsets:
+        return np.diff(self.offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> str:
+        index = range(len(self))[index]
+        return self.data[self.offsets[index] : self.offsets[index + 1]].decode()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.texts())
+
+    def texts(self) -> list[str]:
+        data = self.data
+        return [data[start:end].decode() for start, end in pairwise(self.offsets.tolist())]
+
+    def documents(self) -> list[bytes]:
+        data = self.data
+        return [data[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def select(self, keep: NDArray[np.bool_]) -> "TextBlock":
+        """The documents for which `keep` is true."""
+        if keep.all():
+            return self
+        edges = self.offsets[np.flatnonzero(np.diff(keep, prepend=False, append=False))].tolist()
+        data = self.data
+        runs = [data[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+        return TextBlock(b"".join(runs), offsets_of(self.lengths[keep]))
+
+    def cut(self, longest: int) -> "TextBlock":
+        """The same bytes with each document over `longest` bytes in parts, cut between characters."""
+        cuts = []
+        for index in np.flatnonzero(self.lengths > longest):
+            start, end = self.offsets[index : index + 2].tolist()
+            while end - start > longest:
+                start = _cut_point(self.data, start + longest // 2, start + longest)
+                cuts.append(start)
+        return TextBlock(self.data, np.sort(np.append(self.offsets, cuts))) if cuts else self
+
+
+def _cut_point(data: bytes, first: int, last: int) -> int:
+    """A place in `first..last` where a cut is least likely to part a token."""
+    for mark, shift in ((b"\n", 1), ("。".encode(), 0), (b" ", 0), ("，".encode(), 0)):
+        if (found := data.rfind(mark, first, last)) > first:
+            return found + shift
+    while data[last] & 0xC0 == 0x80:
+        last -= 1
+    return last
+
+
+@dataclass(frozen=True)
+class TokenBatch:
+    """Many texts' ids end to end. `batch[i]`, one text's ids, is `ids[offsets[i]:offsets[i + 1]]`."""
+
+    ids: Ids
+    offsets: Offsets
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]]) -> Self:
+        offsets = offsets_of(lengths_of(rows))
+        return cls(np.fromiter(chain.from_iterable(rows), np.int32, offsets[-1]), offsets)
+
+    @classmethod
+    def join(cls, batches: Sequence["TokenBatch"]) -> Self:
+        ids = np.concatenate([np.zeros(0, np.int32), *(batch.ids for batch in batches)])
+        lengths = np.concatenate([np.zeros(0, np.int64), *(batch.lengths for batch in batches)])
+        return cls(ids, offsets_of(lengths))
+
+    @property
+    def lengths(self) -> Offsets:
+        return np.diff(self.offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> Ids:
+        index = range(len(self))[index]
+        return self.ids[self.offsets[index] : self.offsets[index + 1]]
+
+    def __iter__(self) -> Iterator[Ids]:
+        return (self.ids[start:end] for start, end in pairwise(self.offsets.tolist()))
+
+    def tolist(self) -> list[list[int]]:
+        ids = self.ids.tolist()
+        return [ids[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+
+@dataclass(frozen=True)
+class AlignedBatch(TokenBatch):
+    """A block's tokens with the bytes that each stands for: `block.data[starts[i]:ends[i]]`.
+
+    Text that a tokenizer drops lies in no span, and a token that it adds has an empty one.
+    """
+
+    starts: Offsets
+    ends: Offsets

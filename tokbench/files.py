@@ -1,0 +1,111 @@
+"""Atomic writes: whatever happens, an output is the old one or the new one, whole."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from tokbench.errors import TokbenchError
+from tokbench.progress import log
+
+PathLike = str | os.PathLike[str]
+
+
+def with_ending(prefix: PathLike, ending: str) -> Path:
+    """`prefix` plus `ending`. `Path.with_suffix` would eat the `.5` of `models/v1.5`."""
+    return Path(os.fspath(prefix) + ending)
+
+
+def json_bytes(value: Any) -> bytes:
+    """`value` as a JSON file that people can read."""
+    # A file name that isn't Unicode holds surrogates; escaped, they are still valid JSON.
+    text = json.dumps(value, ensure_ascii=False, indent=2, allow_nan=False) + "\n"
+    return text.encode(errors="backslashreplace")
+
+
+def write_files(contents: dict[Path, bytes]) -> None:
+    """Write files that belong together. Name the one that readers trust last."""
+    with replacing(*contents) as drafts:
+        for draft, data in zip(drafts, contents.values(), strict=True):
+            draft.write_bytes(data)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    write_files({Path(path): text.encode(errors="backslashreplace")})
+
+
+@contextmanager
+def replacing(*paths: PathLike) -> Iterator[list[Path]]:
+    """Yield a draft path for each output. If the block ends well, the drafts replace them, in order.
+
+    Writers of one output take turns under a lock. So a draft can have a fixed name, and the next run
+    clears the one that a killed run left.
+    """
+    targets = [Path(path).resolve() for path in paths]
+    if len(set(targets)) < len(targets):
+        raise TokbenchError(f"Two outputs would be written to one file ({paths[-1]}). Give each its own.")
+    check_writable(*paths)
+    drafts = [target.with_name(f".{target.name}.draft") for target in targets]
+    try:
+        with ExitStack() as stack:
+            for target in sorted(targets):
+                stack.enter_context(_turn_to_write(target))
+            for draft in drafts:
+                draft.unlink(missing_ok=True)
+                stack.callback(draft.unlink, missing_ok=True)
+            yield drafts
+            for draft, target in zip(drafts, targets, strict=True):
+                _settle(draft, target)
+            for draft, target in zip(drafts, targets, strict=True):
+                draft.replace(target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        if error.filename and Path(os.fsdecode(error.filename)).parent not in {t.parent for t in targets}:
+            raise  # The block failed on some other file.
+        raise _unwritable(paths[-1], error.strerror or str(error)) from error
+
+
+def check_writable(*paths: PathLike) -> None:
+    """Refuse outputs that can't be written. Call it before long work, to fail early."""
+    for path in paths:
+        target = Path(path).resolve()
+        if target.exists() and not target.is_file():
+            raise _unwritable(path, "it is a folder or a device, not a file")
+        folder = next(parent for parent in target.parents if parent.exists())
+        if not folder.is_dir():
+            raise _unwritable(path, f"{folder} is a file, not a folder")
+        if not os.access(folder, os.W_OK):
+            raise _unwritable(path, f"no permission to write in {folder}")
+
+
+def _unwritable(path: PathLike, reason: str) -> TokbenchError:
+    return TokbenchError(f"Can't write {path}: {reason}. Mend that, or choose another place for the output.")
+
+
+@contextmanager
+def _turn_to_write(target: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(target.with_name(f".{target.name}.lock"))
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        log.warning("Waiting for another command that is writing %s.", target)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _settle(draft: Path, target: Path) -> None:
+    """Put the draft on the disk, where a full disk shows, and give it the old file's permissions."""
+    with draft.open("r+b") as file:
+        os.fsync(file.fileno())
+    if target.exists():
+        shutil.copymode(target, draft)

@@ -1,0 +1,129 @@
+"""Map a function over shards, in order, on threads, processes or a Dask cluster."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from tokbench.errors import TokbenchError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MOST_WORKERS = 1024
+# Starting processes costs about as much as working through this many shards.
+_FEW_SHARDS = 8
+
+
+@dataclass(frozen=True)
+class _Setting:
+    workers: int | None = None
+    cluster: Any = None
+
+
+_setting: ContextVar[_Setting] = ContextVar("parallel", default=_Setting())  # noqa: B039 (it is frozen)
+
+
+@contextmanager
+def using(workers: int | None = None, scheduler: str | None = None) -> Iterator[None]:
+    """Run the bulk work inside this context on so many local workers, or on a Dask scheduler's."""
+    if workers is not None and not 1 <= workers <= MOST_WORKERS:
+        raise TokbenchError(f"The number of workers must be from 1 to {MOST_WORKERS}, not {workers}.")
+    outer = _setting.get()
+    with _connect(scheduler) if scheduler else nullcontext(outer.cluster) as cluster:
+        token = _setting.set(_Setting(workers or outer.workers, cluster))
+        try:
+            yield
+        finally:
+            _setting.reset(token)
+
+
+def worker_count() -> int:
+    """How many local workers the current work may use. It is 1 inside a worker."""
+    return _setting.get().workers or _cores()
+
+
+def ordered_map(
+    function: Callable[[Item], Result], items: Iterable[Item], *, holds_gil: bool = False, local: bool = False
+) -> Iterator[Result]:
+    """Yield `function(item)` for each item, in order, with only a few items in flight.
+
+    Work that `holds_gil` goes to processes rather than threads. Unless it is `local`, it goes to the
+    cluster if there is one. In both cases the function and the items must pickle.
+    """
+    cluster, workers = _setting.get().cluster, worker_count()
+    if cluster and not local:
+        yield from _in_order(cluster.submitter(partial(_as_worker, function)), items, 2 * cluster.threads)
+        return
+    items = iter(items)
+    few = _FEW_SHARDS if holds_gil else 1
+    first = list(islice(items, few + 1))
+    if workers == 1 or len(first) <= few:
+        yield from map(function, chain(first, items))
+    elif holds_gil:
+        # Unlike multiprocessing, loky needs no `if __name__ == "__main__"` in the user's script.
+        from loky import get_reusable_executor
+
+        submit = partial(get_reusable_executor(workers).submit, _as_worker, function)
+        yield from _in_order(submit, chain(first, items), 2 * workers)
+    else:
+        threads = ThreadPoolExecutor(workers)
+        try:
+            yield from _in_order(partial(threads.submit, _as_worker, function), chain(first, items), 2 * workers)
+        finally:
+            threads.shutdown(wait=False)
+
+
+def interruptible(function: Callable[[], Result]) -> Result:
+    """Run a long native call on a thread of its own, so that this one still hears Ctrl-C."""
+    future: Future[Result] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    thread = threading.Thread(target=copy_context().run, args=(work,), daemon=True)
+    thread.start()
+    while thread.is_alive():
+        thread.join(0.1)  # On Windows, a wait without a time-out can't be interrupted.
+    return future.result()
+
+
+def _in_order(submit: Callable[[Item], Any], items: Iterable[Item], in_flight: int) -> Iterator[Any]:
+    pending: deque[Any] = deque()
+    try:
+        for item in items:
+            pending.append(submit(item))
+            if len(pending) > in_flight:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _as_worker(function: Callable[[Item], Result], item: Item) -> Result:
+    with using(workers=1):
+        return function(item)
+
+
+def _connect(scheduler: str) -> Any:
+    from tokbench.cluster import connect
+
+    return connect(scheduler)
+
+
+@cache
+def _cores() -> int:
+    from loky import cpu_count  # It respects a container's quota, which os.cpu_count does not.
+
+    return int(cpu_count())

@@ -1,0 +1,30 @@
+"""Notes and progress. The library only announces them; the command line and the playground show them."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+# `info` narrates. `warning` tells of a result that differs from what was asked, so Python users see it too.
+log = logging.getLogger("tokbench")
+
+Advance = Callable[[int], None]
+Display = Callable[[str, int | None], AbstractContextManager[Advance]]
+
+_display: ContextVar[Display | None] = ContextVar("display", default=None)
+
+
+def task(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
+    """Announce a stretch of work; the context gives a function that adds to the amount done."""
+    display = _display.get()
+    return display(description, total) if display else nullcontext(lambda _: None)
+
+
+@contextmanager
+def shown_by(display: Display | None) -> Iterator[None]:
+    """Send the tasks that start inside this context to `display`."""
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)
