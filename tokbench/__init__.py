@@ -1,0 +1,43 @@
+"""Train tokenizers, see which suits your text, and turn the text into training data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tokbench.errors import TokbenchError as TokbenchError
+from tokbench.version import __version__ as __version__
+
+# Names load on first use, so that `import tokbench` costs nothing. Type checkers read the imports below.
+_HOMES = {
+    "Corpus": "corpus",
+    "read_corpus": "corpus",
+    "TokenBatch": "arrays",
+    "using": "parallel",
+    "Kind": "tokenizers",
+    "Option": "tokenizers",
+    "Tokenizer": "tokenizers",
+    "kinds": "tokenizers",
+    "load": "tokenizers",
+    "train": "tokenizers",
+}
+
+if TYPE_CHECKING:
+    from tokbench.arrays import TokenBatch as TokenBatch
+    from tokbench.corpus import Corpus as Corpus
+    from tokbench.corpus import read_corpus as read_corpus
+    from tokbench.parallel import using as using
+    from tokbench.tokenizers import Kind as Kind
+    from tokbench.tokenizers import Option as Option
+    from tokbench.tokenizers import Tokenizer as Tokenizer
+    from tokbench.tokenizers import kinds as kinds
+    from tokbench.tokenizers import load as load
+    from tokbench.tokenizers import train as train
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tokbench' has no attribute {name!r}")
+    return getattr(import_module(f"tokbench.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "TokbenchError", "__version__"]

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -100,6 +100,9 @@ def _turn_to_write(target: Path) -> Iterator[None]:
     try:
         yield
     finally:
+        # filelock leaves the file behind on POSIX, but checks that the one it locked is still linked.
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
         lock.release()
 
 

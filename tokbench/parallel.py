@@ -75,7 +75,9 @@ def ordered_map(
     else:
         threads = ThreadPoolExecutor(workers)
         try:
-            yield from _in_order(partial(threads.submit, _as_worker, function), chain(first, items), 2 * workers)
+            yield from _in_order(
+                partial(threads.submit, _as_worker, function), chain(first, items), 2 * workers
+            )
         finally:
             threads.shutdown(wait=False)
 

@@ -4,11 +4,17 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from typing import Protocol
 
 # `info` narrates. `warning` tells of a result that differs from what was asked, so Python users see it too.
 log = logging.getLogger("tokbench")
 
-Advance = Callable[[int], None]
+
+class Advance(Protocol):
+    def __call__(self, amount: int, total: int | None = None, /) -> None:
+        """Add `amount` to the work done. `total` is for work whose size shows only once it has begun."""
+
+
 Display = Callable[[str, int | None], AbstractContextManager[Advance]]
 
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
@@ -17,7 +23,7 @@ _display: ContextVar[Display | None] = ContextVar("display", default=None)
 def task(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
     """Announce a stretch of work; the context gives a function that adds to the amount done."""
     display = _display.get()
-    return display(description, total) if display else nullcontext(lambda _: None)
+    return display(description, total) if display else nullcontext(lambda *_: None)
 
 
 @contextmanager

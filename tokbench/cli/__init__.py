@@ -1,0 +1,51 @@
+"""The `tokbench` command."""
+
+import atexit
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from tokbench.cli.terminal import narrating, tell
+from tokbench.errors import TokbenchError
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    # Whatever the locale, Chinese must survive a pipe.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+    from tokbench.cli.app import app
+
+    try:
+        with narrating():
+            # Left to itself, Typer expands wildcards on Windows, in a text to encode as well.
+            app(arguments, prog_name="tokbench", windows_expand_args=False)
+    except TokbenchError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("Out of memory. Use a smaller corpus, or a lower --max-memory when training.")
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+    except SystemExit as exit:
+        if exit.code == 130:
+            _leave_at_once()
+        raise
+
+
+def _fail(message: str) -> NoReturn:
+    tell(f"Error: {message}")
+    sys.exit(1)
+
+
+def _leave_at_once() -> NoReturn:
+    """After Ctrl-C, tidy up but don't wait for engines' threads, which can't be stopped."""
+    from multiprocessing import active_children
+
+    tell("Interrupted.")
+    for worker in active_children():
+        worker.kill()
+    atexit._run_exitfuncs()
+    os._exit(130)

@@ -1,0 +1,34 @@
+"""The table of commands, in the order that `--help` lists them."""
+
+from typing import Annotated
+
+import typer
+
+from tokbench.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    # Plain help starts several times faster than Rich's, and pastes well.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tokbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def tokbench(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Train tokenizers, see which suits your text, and turn the text into training data.
+
+    Start with `tokbench run`, which needs no network, or `tokbench run YOUR_FILE`.
+    """

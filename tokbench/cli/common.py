@@ -1,0 +1,146 @@
+"""Flags and output that all commands share, so that they read and behave alike."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tokbench.errors import TokbenchError
+
+if TYPE_CHECKING:
+    from tokbench.corpus import Corpus
+    from tokbench.tokenizers import Tokenizer
+
+Command = Callable[..., None]
+
+_MODEL = "A saved prefix, a .model, tokenizer.json or .tiktoken file, a folder, hf:REPO or tiktoken:NAME."
+
+Model = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL)]
+Models = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--tokenizer", "-t", metavar="MODEL", help=f"{_MODEL} Repeat it; NAME=MODEL sets the label."
+    ),
+]
+CorpusPlaces = Annotated[
+    list[str], typer.Argument(metavar="CORPUS...", help="Files, folders, globs or URLs; - is standard input.")
+]
+Pattern = Annotated[
+    str | None, typer.Option(metavar="REGEX", help="A rank file's split: cl100k, gpt2 or a pattern.")
+]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The files' encoding, such as gb18030.  [default: detected]"),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="An option of the kind; `tokbench list KIND` shows them."
+    ),
+]
+Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The seed of every random choice.")]
+MaxMemory = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SIZE", help="Train on a sample rather than exceed this, such as 4GB.  [default: by machine]"
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The flags that say how to read a corpus. Take one as the parameter `reading`; see `reads_corpus`."""
+
+    encoding: Encoding = None
+    field: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column that holds the text.  [default: text]")
+    ] = None
+    documents: Annotated[
+        str, typer.Option(metavar="line|paragraph|file", help="What one document of a text file is.")
+    ] = "line"
+    format: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="text, jsonl, csv, tsv or parquet.  [default: by file name]"),
+    ] = None
+
+    def __call__(self, places: str | Iterable[str]) -> "Corpus":
+        from tokbench.corpus import read_corpus
+
+        return read_corpus(places, **asdict(self))
+
+
+@dataclass(frozen=True)
+class _Workers:
+    workers: Annotated[int | None, typer.Option(metavar="N", help="Local workers.  [default: all cores]")] = (
+        None
+    )
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the heavy stages on this Dask scheduler.")
+    ] = None
+
+
+def reads_corpus(command: Command) -> Command:
+    """Give a command the reading flags, gathered in its parameter `reading`, and the worker flags."""
+    groups = [inspect.signature(group).parameters for group in (Reading, _Workers)]
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    parameters = own + [p.replace(kind=p.KEYWORD_ONLY) for group in groups for p in group.values()]
+
+    @wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        from tokbench.parallel import using
+
+        reading, workers = ({name: arguments.pop(name) for name in group} for group in groups)
+        with using(**workers):
+            command(**arguments, reading=Reading(**reading))
+
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
+    return with_flags
+
+
+def parse_settings(settings: list[str] | None) -> dict[str, str]:
+    pairs = [setting.partition("=") for setting in settings or []]
+    for key, equals, _ in pairs:
+        if not equals:
+            raise TokbenchError(f'--set takes KEY=VALUE, not "{key}". `tokbench list KIND` shows the keys.')
+    return {key.strip(): value for key, _, value in pairs}
+
+
+def load_models(models: list[str] | None, pattern: str | None = None) -> dict[str, "Tokenizer"]:
+    """The tokenizers named with -t, under short distinct labels."""
+    from tokbench.tokenizers import load_named
+
+    if not models:
+        raise TokbenchError(
+            "Name at least one tokenizer with -t, such as -t models/bpe. See `tokbench list`."
+        )
+    return load_named(models, pattern=pattern)
+
+
+def print_json(value: Any) -> None:
+    from tokbench.files import json_bytes
+
+    print_exactly(json_bytes(value).decode())
+
+
+def print_exactly(text: str) -> None:
+    """Write to standard output with no line end added or translated."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()
+
+
+def show(*renderables: Any) -> None:
+    """Print strings and Rich objects. Markup is off, but users' text still needs `display.visible`."""
+    from rich.console import Console
+
+    # A file or a pipe has no right margin to squeeze a table into.
+    width = None if sys.stdout.isatty() else 200
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    for renderable in renderables:
+        console.print(renderable, soft_wrap=isinstance(renderable, str))

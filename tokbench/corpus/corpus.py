@@ -1,0 +1,144 @@
+"""A corpus: a stream of documents that can be read any number of times."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+
+from tokbench.arrays import TextBlock
+from tokbench.corpus.shards import Changed, Shard, join_small, shards_of_texts
+from tokbench.corpus.sources import Source
+from tokbench.corpus.summary import Summary
+from tokbench.parallel import ordered_map
+from tokbench.progress import task
+
+Result = TypeVar("Result")
+
+# Up to this much text stays in memory once it has been measured, rather than being unpacked again.
+_KEPT_BYTES = 48 << 20
+
+
+class Corpus:
+    """Iterate over it for documents as strings, or `map` over its blocks for bulk work."""
+
+    def __init__(
+        self,
+        name: str,
+        shards: Callable[[], Iterable[Shard]],
+        sources: Sequence[Source] = (),
+        size: int | None = None,
+    ) -> None:
+        self.name = name
+        self.shards = shards
+        self.sources = sources
+        self._size = size
+        self._summary: Summary | None = None
+
+    @classmethod
+    def from_texts(cls, texts: Iterable[str], name: str = "text in memory") -> "Corpus":
+        """Each string is one document. Blank ones are left out."""
+        shards = list(shards_of_texts([texts] if isinstance(texts, str) else texts))
+        return cls(name, lambda: shards, size=sum(shard.size for shard in shards))
+
+    @classmethod
+    def join(cls, corpora: Sequence["Corpus"]) -> "Corpus":
+        sizes = [corpus._size for corpus in corpora if corpus._size is not None]
+        return cls(
+            " + ".join(dict.fromkeys(corpus.name for corpus in corpora)),
+            lambda: join_small(chain.from_iterable(corpus.shards() for corpus in corpora)),
+            [source for corpus in corpora for source in corpus.sources],
+            sum(sizes) if len(sizes) == len(corpora) else None,
+        )
+
+    def __repr__(self) -> str:
+        return f"Corpus({self.name!r})"
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(shard.load() for shard in self.shards())
+
+    def blocks(self, description: str = "Reading") -> Iterator[TextBlock]:
+        """The documents in blocks of about a megabyte, read ahead on this machine."""
+        return self.map(lambda block: block, description, local=True)
+
+    def map(
+        self,
+        function: Callable[[TextBlock], Result],
+        description: str = "Reading",
+        *,
+        holds_gil: bool = False,
+        local: bool = False,
+    ) -> Iterator[Result]:
+        """Yield `function(block)` for each block, in order. See `parallel.ordered_map` for the flags."""
+        total = Summary()
+        work = partial(_apply, function, self._summary is None)
+        with task(description, self._size) as advance:
+            for size, summary, results in ordered_map(work, self.shards(), holds_gil=holds_gil, local=local):
+                if summary:
+                    total += summary
+                yield from results
+                advance(size)
+        self._summary = self._summary or total
+
+    @property
+    def summary(self) -> Summary:
+        """Counts and hash. Any whole pass of `map` collects them on the way."""
+        if self._summary is None:
+            for _ in self.map(len):
+                pass
+        assert self._summary is not None
+        return self._summary
+
+    @property
+    def size(self) -> int:
+        """About how many bytes of text it holds, found without parsing it where that is possible."""
+        if self._size is None:
+            size, kept = 0, []
+            for shard in self.shards():
+                size += shard.size
+                kept.append(shard)
+                if size > _KEPT_BYTES:
+                    kept.clear()
+            if size <= _KEPT_BYTES:
+                self.shards = lambda: kept
+            self._size = size
+        return self._size
+
+    def changed(
+        self, change_for: Callable[[int], Callable[[TextBlock], TextBlock]], share: float = 1.0
+    ) -> "Corpus":
+        """This corpus with `change_for(i)` applied to its block `i`, which leaves about `share` of it."""
+
+        def shards() -> Iterator[Shard]:
+            for index, shard in enumerate(self.shards()):
+                yield Changed(shard, change_for(index), round(shard.size * share))
+
+        size = None if self._size is None else round(self._size * share)
+        return Corpus(self.name, shards, self.sources, size)
+
+    def cut(self, longest: int) -> "Corpus":
+        """The same text with each document over `longest` bytes in parts."""
+        return self.changed(lambda _: partial(TextBlock.cut, longest=longest))
+
+    def sample(self, max_bytes: int, seed: int = 0) -> "Corpus":
+        """A seeded sample of about `max_bytes`, drawn evenly from the whole corpus."""
+        if self.size <= max_bytes:
+            return self
+        share = max_bytes / self.size
+        # Parts much smaller than the sample, so that a few huge documents can't decide its size.
+        parts = self.cut(max(max_bytes // 256, 4096))
+        return parts.changed(lambda index: partial(_draw, share, (seed, index)), share)
+
+
+def _apply(
+    function: Callable[[TextBlock], Result], summarise: bool, shard: Shard
+) -> tuple[int, Summary | None, list[Result]]:
+    block = shard.load()
+    if not len(block):
+        return shard.size, None, []
+    return shard.size, Summary.of(block) if summarise else None, [function(block)]
+
+
+def _draw(share: float, seed: tuple[int, int], block: TextBlock) -> TextBlock:
+    return block.select(np.random.default_rng(seed).random(len(block)) < share)

@@ -1,0 +1,102 @@
+"""The one way in for users' files: corpora, whole texts and word lists."""
+
+import os
+from collections.abc import Iterable, Iterator
+from importlib.resources import files
+from itertools import chain
+from pathlib import Path
+
+from tokbench.corpus.corpus import Corpus
+from tokbench.corpus.decoding import known_encoding
+from tokbench.corpus.shards import DOCUMENT_MODES, join_small, line_shards, shards_of
+from tokbench.corpus.sources import FORMATS, Source, find_sources
+from tokbench.errors import TokbenchError
+from tokbench.files import PathLike
+
+CorpusLike = Corpus | PathLike | Iterable[PathLike | Corpus]
+
+
+def read_corpus(
+    places: CorpusLike,
+    *,
+    encoding: str | None = None,
+    field: str | None = None,
+    documents: str = "line",
+    format: str | None = None,
+) -> Corpus:
+    """Open files, folders, globs, URLs or `-` (standard input) as one corpus. A `Corpus` passes through."""
+    if isinstance(places, Corpus):
+        return places
+    if not isinstance(places, str | os.PathLike):
+        parts = [
+            read_corpus(place, encoding=encoding, field=field, documents=documents, format=format)
+            for place in places
+        ]
+        if not parts:
+            raise TokbenchError("No corpus was given. Name a file, a folder or a glob.")
+        return parts[0] if len(parts) == 1 else Corpus.join(parts)
+
+    _check_choice("--documents", documents, DOCUMENT_MODES)
+    _check_choice("--format", format or "text", dict.fromkeys(FORMATS.values()))
+    sources = _find(places, encoding, format, field)
+    name = "standard input" if places == "-" else os.fspath(places)
+    plain = all(s.encoding == "utf-8" and s.format in ("text", "jsonl") and not s.packed for s in sources)
+    corpus = Corpus(
+        name,
+        lambda: join_small(chain.from_iterable(shards_of(source, documents) for source in sources)),
+        sources,
+        sum(source.path.stat().st_size for source in sources) if plain else None,
+    )
+    if not any(len(shard.load()) for shard in corpus.shards()):
+        raise TokbenchError(f"{name} is empty: it holds no text. Check that it is the right file.")
+    return corpus
+
+
+def read_text(place: PathLike, encoding: str | None = None) -> str:
+    """A file's whole text, blank lines included, with LF line ends."""
+    return "".join(_runs_of_text(place, encoding))
+
+
+def read_lines(place: PathLike, encoding: str | None = None) -> Iterator[str]:
+    """Every line of a file, without its line end. Line N of the file is item N - 1."""
+    for run in _runs_of_text(place, encoding):
+        yield from run.removesuffix("\n").split("\n")
+
+
+def read_entries(place: PathLike | Iterable[str], encoding: str | None = None) -> list[str]:
+    """The entries of a stop-word list or dictionary, one a line. A list of entries passes through."""
+    lines = read_lines(place, encoding) if isinstance(place, str | os.PathLike) else place
+    return [entry for line in lines if (entry := line.strip())]
+
+
+def sample_path() -> Path:
+    """The bundled sample: a model-written retelling of the novel's opening."""
+    return Path(str(files("tokbench.corpus") / "sample.txt"))
+
+
+def refuse_to_overwrite(corpus: Corpus, *outputs: PathLike) -> None:
+    for output in map(Path, outputs):
+        if output.exists() and any(output.samefile(source.path) for source in corpus.sources):
+            raise TokbenchError(
+                f"{output} is an input, and inputs are never overwritten. Choose another output."
+            )
+
+
+def _runs_of_text(place: PathLike, encoding: str | None) -> Iterator[str]:
+    for source in _find(place, encoding, "text", None):
+        for shard in line_shards(source):
+            yield shard.read().decode()
+
+
+def _find(place: PathLike, encoding: str | None, format: str | None, field: str | None) -> list[Source]:
+    try:
+        return find_sources(place, encoding and known_encoding(encoding), format, field)
+    except (OSError, ValueError) as error:  # A name that is too long, say, or holds a NUL.
+        raise TokbenchError(
+            f"Can't open {os.fspath(place)[:100]}: {getattr(error, 'strerror', error)}."
+        ) from error
+
+
+def _check_choice(flag: str, value: str, choices: Iterable[str]) -> None:
+    if value not in choices:
+        raise TokbenchError(f'{flag} can\'t be "{value}". Choose from: {", ".join(choices)}.')

@@ -1,0 +1,290 @@
+"""Shards: parts of a corpus, cut between documents, that any worker can load by itself."""
+
+import codecs
+import mmap
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import Protocol
+
+import numpy as np
+
+from tokbench.arrays import TextBlock
+from tokbench.corpus import decoding, records
+from tokbench.corpus.decoding import CHUNK_BYTES, LINE_END, LONGEST_DOCUMENT, unix_line_ends
+from tokbench.corpus.sources import Source, unpacked
+from tokbench.errors import TokbenchError
+
+DOCUMENT_MODES = ("line", "paragraph", "file")
+
+_SPACES = [chr(code).encode() for code in range(0x3001) if chr(code).isspace()]
+_OPENS_SPACE = np.isin(np.arange(256), [space[0] for space in _SPACES])
+_CLOSES_SPACE = np.isin(np.arange(256), [space[-1] for space in _SPACES])
+
+
+class Shard(Protocol):
+    @property
+    def size(self) -> int:
+        """About how many bytes of text it holds."""
+
+    def load(self) -> TextBlock: ...
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """Documents already in memory."""
+
+    block: TextBlock
+
+    @property
+    def size(self) -> int:
+        return len(self.block.data)
+
+    def load(self) -> TextBlock:
+        return self.block
+
+
+@dataclass(frozen=True)
+class Joined:
+    """Small shards as one, so that a folder of little files costs no more than one large file."""
+
+    parts: list[Shard]
+    size: int
+
+    def load(self) -> TextBlock:
+        return TextBlock.join([part.load() for part in self.parts])
+
+
+@dataclass(frozen=True)
+class Changed:
+    shard: Shard
+    change: Callable[[TextBlock], TextBlock]
+    size: int
+
+    def load(self) -> TextBlock:
+        return self.change(self.shard.load())
+
+
+@dataclass(frozen=True)
+class Lines(ABC):
+    """A run of whole lines of a text or JSON Lines file."""
+
+    source: Source
+
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def read(self) -> bytes:
+        """The lines in UTF-8 with LF line ends, blank ones included."""
+
+    @abstractmethod
+    def first_line(self) -> int: ...
+
+    def load(self) -> TextBlock:
+        if self.source.format == "text":
+            return _non_blank_lines(self.read(), alone=self.starts_file)
+        return _block_of(record[key] or "" for record, key in self.records())
+
+    @property
+    @abstractmethod
+    def starts_file(self) -> bool: ...
+
+    def records(self) -> Iterator[tuple[dict[str, "str | None"], str]]:
+        """Each JSON record, with the key of its text."""
+        try:
+            yield from records.json_records(self.read(), self.source.field)
+        except records.BadRecordError as error:
+            line = self.first_line() + error.index
+            raise TokbenchError(f"{self.source.name}, line {line}: {error.reason}") from None
+
+
+@dataclass(frozen=True)
+class DecodedLines(Lines):
+    """Lines of a file that can only be read from its start: a packed one, or one in another encoding."""
+
+    data: bytes
+    line: int
+
+    @property
+    def size(self) -> int:
+        return len(self.data)
+
+    @property
+    def starts_file(self) -> bool:
+        return self.line == 1
+
+    def read(self) -> bytes:
+        return self.data
+
+    def first_line(self) -> int:
+        return self.line
+
+
+@dataclass(frozen=True)
+class FileRange(Lines):
+    """Lines of a plain UTF-8 file, which the worker reads for itself."""
+
+    start: int
+    end: int
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+    @property
+    def starts_file(self) -> bool:
+        return self.start == 0
+
+    def read(self) -> bytes:
+        data = self._bytes(self.start, self.end)
+        try:
+            data.decode()
+        except UnicodeDecodeError as error:
+            line = self.first_line() + unix_line_ends(data[: error.start]).count(b"\n")
+            raise decoding.undecodable(self.source.name, "UTF-8", line, self.start + error.start) from None
+        return unix_line_ends(data if self.start else data.removeprefix(codecs.BOM_UTF8))
+
+    def first_line(self) -> int:
+        earlier = (shard for shard in _file_ranges(self.source) if shard.start < self.start)
+        return 1 + sum(unix_line_ends(self._bytes(shard.start, shard.end)).count(b"\n") for shard in earlier)
+
+    def _bytes(self, start: int, end: int) -> bytes:
+        try:
+            with self.source.path.open("rb") as file:
+                file.seek(start)
+                data = file.read(end - start)
+        except OSError as error:
+            raise TokbenchError(
+                f"Can't read {self.source.path}: {error.strerror}. "
+                "On a cluster, every worker must see the file at that same path."
+            ) from None
+        if len(data) < end - start:
+            raise TokbenchError(f"{self.source.name} changed while it was being read. Run this again.")
+        return data
+
+
+def line_shards(source: Source) -> Iterator[Lines]:
+    """A text or JSON Lines file as runs of whole lines."""
+    plain = source.encoding == "utf-8" and not source.packed
+    shards: Iterator[Lines] = iter(_file_ranges(source)) if plain else _decoded_lines(source)
+    first = next(shards, None)
+    if first is None:
+        return
+    if source.format == "jsonl" and records.is_laid_out_array(first.read()):
+        yield DecodedLines(source, _joined(chain([first], shards), source, records.LONGEST_RECORD), 1)
+    else:
+        yield from chain([first], shards)
+
+
+def shards_of(source: Source, documents: str) -> Iterator[Shard]:
+    if source.format == "parquet":
+        return shards_of_texts(records.parquet_texts(source))
+    if source.format in ("csv", "tsv"):
+        return shards_of_texts(records.table_texts(source))
+    if source.format == "jsonl" or documents == "line":
+        return line_shards(source)
+    if documents == "paragraph":
+        return shards_of_texts(_paragraphs(source))
+    return shards_of_texts([_joined(line_shards(source), source, LONGEST_DOCUMENT).decode()])
+
+
+def shards_of_texts(texts: Iterable[str]) -> Iterator[Shard]:
+    held, size = [], 0
+    for text in texts:
+        held.append(text)
+        size += len(text)
+        if size >= CHUNK_BYTES // 2:
+            yield Loaded(_block_of(held))
+            held, size = [], 0
+    if held:
+        yield Loaded(_block_of(held))
+
+
+def join_small(shards: Iterable[Shard]) -> Iterator[Shard]:
+    held, size = [], 0
+    for shard in shards:
+        held.append(shard)
+        size += shard.size
+        if size >= CHUNK_BYTES // 2:
+            yield Joined(held, size) if len(held) > 1 else shard
+            held, size = [], 0
+    if held:
+        yield Joined(held, size)
+
+
+def _file_ranges(source: Source) -> list[FileRange]:
+    with unpacked(source.path, source.name) as file:
+        cuts, size = [0], source.path.stat().st_size
+        while size - cuts[-1] > CHUNK_BYTES:
+            # Mapped anew each time, so that the pages it touches don't add up.
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as view:
+                end = LINE_END.search(view, cuts[-1] + CHUNK_BYTES, cuts[-1] + LONGEST_DOCUMENT + 1)
+                cut = end.end() if end else size
+                del end  # It holds the mapping open.
+            if cut - cuts[-1] > LONGEST_DOCUMENT:
+                raise TokbenchError(
+                    f"{source.name} has a line of over {LONGEST_DOCUMENT >> 30} GiB. Break it up."
+                )
+            cuts.append(cut)
+    return [FileRange(source, start, end) for start, end in pairwise([*cuts, size]) if end > start]
+
+
+def _decoded_lines(source: Source) -> Iterator[Lines]:
+    with unpacked(source.path, source.name) as stream:
+        for data, line in decoding.whole_lines(stream, source.encoding, source.name):
+            yield DecodedLines(source, data, line)
+
+
+def _joined(shards: Iterable[Lines], source: Source, limit: int) -> bytes:
+    data = bytearray()
+    for shard in shards:
+        if len(data) + shard.size > limit:
+            raise TokbenchError(
+                f"{source.name} is over the limit of {limit >> 20} MiB for one record or document."
+            )
+        data += shard.read()
+    return bytes(data)
+
+
+def _paragraphs(source: Source) -> Iterator[str]:
+    """Runs of lines, each with the blank lines that follow it."""
+    held: list[str] = []
+    size, ended = 0, False
+    for shard in line_shards(source):
+        for line in re.findall(r"[^\n]*\n|[^\n]+", shard.read().decode()):
+            blank = line.isspace()
+            if ended and not blank:
+                yield "".join(held)
+                held, size = [], 0
+            if held or not blank:
+                held.append(line)
+                size += len(line)
+            ended = blank and bool(held)
+        if size > LONGEST_DOCUMENT:
+            raise decoding.too_long(source.name, shard.first_line())
+    yield "".join(held)
+
+
+def _block_of(texts: Iterable[str]) -> TextBlock:
+    return TextBlock.of([text for text in texts if text and not text.isspace()])
+
+
+def _non_blank_lines(data: bytes, alone: bool) -> TextBlock:
+    # Whether an editor ended the last line changes nothing. A file of one line has no line ends to learn.
+    if data and not data.endswith(b"\n"):
+        if alone and b"\n" not in data:
+            return _block_of([data.decode()])
+        data += b"\n"
+    array = np.frombuffer(data, np.uint8)
+    offsets = np.concatenate([[0], np.flatnonzero(array == 10) + 1])
+    starts, ends = offsets[:-1], offsets[1:]
+    keep = ends - starts > 1
+    # Only a line that opens and closes like white space needs a closer look.
+    doubtful = np.flatnonzero(keep & _OPENS_SPACE[array[starts]] & _CLOSES_SPACE[array[ends - 2]])
+    spans = zip(starts[doubtful].tolist(), ends[doubtful].tolist(), strict=True)
+    keep[doubtful] = [not data[start:end].decode().isspace() for start, end in spans]
+    return TextBlock(data, offsets).select(keep)

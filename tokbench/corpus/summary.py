@@ -1,0 +1,76 @@
+"""What identifies a corpus: its size, its hash, and a sketch that shows overlap with another."""
+
+import base64
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from tokbench.arrays import TextBlock
+
+SKETCH_SIZE = 512
+# Shorter documents recur by chance, so sharing them proves nothing.
+_TAIL_BYTES = 40
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Summaries of shards add up, in order, to the summary of their corpus."""
+
+    documents: int = 0
+    bytes: int = 0
+    hash: str = ""
+    # The smallest hashes of the documents' tails: a sample that any corpus draws the same way.
+    sketch: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(0, np.uint64))
+
+    @classmethod
+    def of(cls, block: TextBlock) -> Self:
+        digest = xxhash.xxh3_128(block.data)
+        digest.update(block.offsets.astype("<i8").tobytes())
+        return cls(len(block), len(block.data), digest.hexdigest(), _smallest(_tail_hashes(block)))
+
+    def __add__(self, other: "Summary") -> "Summary":
+        return Summary(
+            self.documents + other.documents,
+            self.bytes + other.bytes,
+            xxhash.xxh3_128_hexdigest((self.hash + other.hash).encode()),
+            _smallest(np.concatenate([self.sketch, other.sketch])),
+        )
+
+    def share_in(self, other: "Summary") -> float:
+        """An estimate of the share of this corpus's documents that `other` holds too."""
+        if self.hash == other.hash:
+            return 1.0
+        full = len(other.sketch) == SKETCH_SIZE
+        comparable = self.sketch[self.sketch <= other.sketch[-1]] if full else self.sketch
+        return float(np.isin(comparable, other.sketch).mean()) if len(comparable) else 0.0
+
+    def to_json(self) -> dict[str, Any]:
+        sketch = base64.b64encode(self.sketch.astype("<u8").tobytes()).decode()
+        return {"documents": self.documents, "bytes": self.bytes, "hash": self.hash, "sketch": sketch}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        sketch = np.frombuffer(base64.b64decode(saved["sketch"]), "<u8")
+        return cls(int(saved["documents"]), int(saved["bytes"]), str(saved["hash"]), sketch)
+
+
+def _tail_hashes(block: TextBlock) -> NDArray[np.uint64]:
+    """Tails, less the line end, so that a paragraph matches itself indented, cleaned or in a JSON record."""
+    ends = block.offsets[1:][block.lengths > _TAIL_BYTES]
+    ends = ends - (block.array[ends - 1] == 10)
+    words = np.ndarray((max(len(block.data) - 7, 0),), "<u8", block.data, strides=(1,))
+    hashes = np.zeros(len(ends), np.uint64)
+    for back in (8, 16, 28, _TAIL_BYTES):
+        hashes = (hashes ^ (hashes >> np.uint64(29)) ^ words[ends - back]) * _MIXER
+    return hashes
+
+
+def _smallest(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    hashes = np.sort(hashes)
+    first = np.ones(len(hashes), np.bool_)
+    first[1:] = hashes[1:] != hashes[:-1]
+    return hashes[first][:SKETCH_SIZE]
