@@ -1,0 +1,13 @@
+"""What a crawl or a download can fail with."""
+
+
+class CrawlError(Exception):
+    """A failure that the user should hear of. The message says what went wrong, and where."""
+
+
+class UnavailableError(CrawlError):
+    """The server didn't answer, or not in full. The same request may work later."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after

@@ -1,0 +1,128 @@
+"""A polite visitor to one site."""
+
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from threading import Thread
+from typing import NamedTuple, TypeVar
+from urllib.parse import urljoin
+
+from protego import Protego
+
+from crawlers.errors import CrawlError, UnavailableError
+from crawlers.transfer import AGENT, MAX_RETRY_AFTER, Session, chunks, follow, redirect_target
+from crawlers.urls import is_loopback, same_site
+
+POLITE_DELAY = 1.0
+MAX_DELAY = 3600
+MAX_PAGES = 50_000
+MAX_PAGE_BYTES = 10_000_000
+MAX_PAGE_SECONDS = 60.0
+
+T = TypeVar("T")
+
+
+class Fetched(NamedTuple):
+    url: str  # After redirects.
+    content_type: str
+    data: bytes
+
+
+class Fetcher:
+    """Fetches pages from the site of `home` and no other, at the pace that its robots.txt and `delay` set."""
+
+    def __init__(self, session: Session, home: str, delay: float | None = None) -> None:
+        if delay is None:
+            delay = 0 if is_loopback(home) else POLITE_DELAY
+        if not 0 <= delay <= MAX_DELAY:
+            raise CrawlError(f"The delay must be from 0 to {MAX_DELAY} seconds, not {delay:g}.")
+        self.home = home
+        self.delay = delay
+        self.halted = False  # True once no more requests may be made.
+        self._session = session
+        self._robots: dict[str, Protego] = {}
+        self._pages = 0
+        self._last_request = -math.inf
+
+    def get(self, url: str) -> Fetched:
+        self._pages += 1
+        if self._pages > MAX_PAGES:
+            self.halted = True
+            raise CrawlError(f"{url} is past the limit of {MAX_PAGES:,} pages for one run.")
+        try:
+            return follow(url, self._request_if_allowed)
+        except UnavailableError as error:
+            self.halted = error.retry_after > MAX_RETRY_AFTER
+            raise
+
+    def _request_if_allowed(self, url: str) -> Fetched | str:
+        self._stay_on_site(url)
+        if not self._rules_for(url).can_fetch(url, AGENT):
+            raise CrawlError(f"The site's robots.txt forbids crawling {url}.")
+        return self._request(url)
+
+    def _stay_on_site(self, url: str) -> None:
+        if not same_site(url, self.home):
+            raise CrawlError(f"The site leads to {url}, and a crawl never leaves the host that it was given.")
+
+    def _rules_for(self, url: str) -> Protego:
+        address = urljoin(url, "/robots.txt")
+        if address not in self._robots:
+            self._robots[address] = rules = Protego.parse(self._read_robots(address))
+            self.delay = max(self.delay, rules.crawl_delay(AGENT) or 0)
+        if self.delay > MAX_DELAY:
+            raise CrawlError(f"{address} asks for {self.delay:g} s between pages, too slow for a book.")
+        return self._robots[address]
+
+    def _read_robots(self, address: str) -> str:
+        """As RFC 9309 has it, a missing robots.txt allows everything and an unreachable one nothing."""
+        try:
+            return follow(address, self._request).data.decode("utf-8-sig", errors="replace")
+        except UnavailableError as error:
+            raise CrawlError(str(error)) from error  # It has had its retries.
+        except CrawlError:
+            return ""
+
+    def _request(self, url: str) -> Fetched | str:
+        self._stay_on_site(url)
+        time.sleep(max(0, self._last_request + self.delay - time.monotonic()))
+        deadline = time.monotonic() + MAX_PAGE_SECONDS
+        try:
+            return _within(MAX_PAGE_SECONDS, partial(self._read, url, deadline))
+        except TimeoutError:
+            raise CrawlError(f"{url} took more than {MAX_PAGE_SECONDS:g} s to arrive.") from None
+        finally:
+            self._last_request = time.monotonic()
+
+    def _read(self, url: str, deadline: float) -> Fetched | str:
+        with self._session.open(url) as response:
+            if response.is_redirect:
+                return redirect_target(response)
+            data = bytearray()
+            for chunk in chunks(response):
+                data += chunk
+                if len(data) > MAX_PAGE_BYTES:
+                    raise CrawlError(f"{url} is over the limit of {MAX_PAGE_BYTES // 10**6} MB for a page.")
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+            return Fetched(url, response.headers.get("Content-Type", ""), bytes(data))
+
+
+def _within(seconds: float, work: Callable[[], T]) -> T:
+    """`work()`, or TimeoutError. A socket's time-out never fires on a server that drips out its headers."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    thread = Thread(target=run, daemon=True)
+    thread.start()
+    deadline = time.monotonic() + seconds
+    while thread.is_alive() and time.monotonic() < deadline:
+        thread.join(0.2)  # In short waits, because on Windows Ctrl-C can't interrupt one.
+    return future.result(timeout=0)

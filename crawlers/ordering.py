@@ -1,0 +1,68 @@
+"""Put a contents page's links in reading order, each once."""
+
+import re
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from crawlers.urls import local_part
+from crawlers.wording import chapter_number, is_chapter_title
+
+
+class Link(NamedTuple):
+    title: str
+    url: str
+
+
+def reading_order(links: list[Link]) -> list[Link]:
+    """The page's own order, unless the titles show beyond doubt that it isn't the book's.
+
+    Sites misnumber chapters, and volumes count from one again, so sorting by number is rarely safe.
+    """
+    links = [
+        max(neighbours, key=lambda link: is_chapter_title(link.title))
+        for _, neighbours in groupby(links, key=lambda link: link.url)
+    ]
+    steps = [after - before for before, after in pairwise(_numbers(links))]
+    if steps.count(-1) > max(2 * steps.count(1), len(steps) / 2):
+        links.reverse()
+    links = _without_repeats(links)
+    numbers = _numbers(links)
+    if numbers and sorted(numbers) == list(range(min(numbers), min(numbers) + len(links))):
+        return [link for _, link in sorted(zip(numbers, links, strict=True))]  # Columns, read across.
+    return links
+
+
+def numbering_gap(links: list[Link]) -> int:
+    """How many more chapters the titles' numbers span than there are links."""
+    numbers = _numbers(links)
+    return max(0, max(numbers) - min(numbers) + 1 - len(links)) if len(numbers) > len(links) / 2 else 0
+
+
+def _numbers(links: list[Link]) -> list[int]:
+    return [number for link in links if (number := chapter_number(link.title)) is not None]
+
+
+def _without_repeats(links: list[Link]) -> list[Link]:
+    """Keep each link in its longest rising run: that is the main list, not a "latest chapters" block."""
+    runs = _rising_runs(links)
+    best = {
+        url: index for index in sorted(range(len(runs)), key=lambda i: len(runs[i])) for url in runs[index]
+    }
+    return [link for index, run in enumerate(runs) for url, link in run.items() if best[url] == index]
+
+
+def _rising_runs(links: list[Link]) -> list[dict[str, Link]]:
+    by_title = len(_numbers(links)) > len(links) / 2
+    runs: list[dict[str, Link]] = []
+    previous: list[int] = []
+    for link in links:
+        if by_title:
+            rank = _numbers([link])
+        else:
+            rank = [int(digits) for digits in re.findall(r"\d{1,18}", local_part(link.url))]
+        rises = rank > previous or (by_title and not rank)  # An unnumbered title goes with its neighbours.
+        if not (runs and rises) or link.url in runs[-1]:
+            runs.append({})
+        runs[-1][link.url] = link
+        previous = rank or previous
+    return runs

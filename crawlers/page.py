@@ -1,0 +1,127 @@
+"""A fetched page as a tree, and its parts as paragraphs."""
+
+import html
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from bs4 import BeautifulSoup, NavigableString, Tag, UnusualUsageWarning
+from bs4.element import PageElement, PreformattedString
+from w3lib.encoding import html_to_unicode, http_content_type_encoding
+
+from crawlers.errors import CrawlError
+from crawlers.fetcher import Fetched
+from crawlers.urls import resolve
+from crawlers.wording import NAVIGATION_WORDS, letters
+
+HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
+BLOCKS = HEADINGS | {
+    *("address", "article", "aside", "blockquote", "body", "br", "caption", "center", "dd", "details"),
+    *("div", "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "header", "hr", "li"),
+    *("main", "nav", "ol", "p", "pre", "section", "summary", "table", "td", "th", "tr", "ul"),
+}
+_NOT_TEXT = {"script", "style", "noscript", "template", "iframe", "svg", "select", "button", "rt", "rp"}
+_WIDE = "\u2014\u2019\u201d\u2026\u2e80-\U0003ffff"  # Chinese, and the marks that end its sentences.
+
+
+@dataclass(frozen=True)
+class Page:
+    url: str
+    base: str  # What relative links start from.
+    soup: BeautifulSoup
+
+    def target(self, anchor: Tag) -> str | None:
+        return resolve(str(anchor["href"]), self.base) if anchor.has_attr("href") else None
+
+
+def parse(fetched: Fetched, encoding: str | None = None) -> Page:
+    content_type = fetched.content_type.lower()
+    if content_type and not re.match(r"text/|application/(xhtml|xml|octet-stream)", content_type):
+        raise CrawlError(f"{fetched.url} isn't a web page: it is {content_type}.")
+    # Servers say Latin-1 by default, whatever the page is in.
+    declared = encoding or http_content_type_encoding(content_type.replace("iso-8859-1", ""))
+    _, markup = html_to_unicode(declared and f"text/html; charset={declared}", fetched.data, url=fetched.url)
+    if content_type.startswith("text/plain") and not markup.lstrip().startswith("<"):
+        markup = f"<pre>{html.escape(markup)}</pre>"
+    # Browsers read on past a stray end of the page, and take </br> for a line break.
+    markup = re.sub(r"(?i)</(?:body|html)\s*>", "", re.sub(r"(?i)</br\s*>", "<br>", markup))
+    with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
+        soup = BeautifulSoup(markup, "lxml")
+    remove([tag for tag in soup.find_all() if tag.name in _NOT_TEXT])
+    base = soup.find("base", href=True)
+    return Page(fetched.url, (base and resolve(str(base["href"]), fetched.url)) or fetched.url, soup)
+
+
+def remove(tags: list[Tag]) -> None:
+    """Empty the tags. They stay in place, so that the text before and after a block doesn't run together."""
+    for tag in tags:
+        tag.clear()
+
+
+def kind_of(tag: Tag) -> str:
+    """A tag's name, id and classes, without the numbers that tell one of a series from the next."""
+    return re.sub(r"\d+", "", " ".join([tag.name, str(tag.get("id", "")), *tag.get_attribute_list("class")]))
+
+
+def label(tag: Tag) -> str:
+    """The text of a link or heading, on one line."""
+    text = "".join(piece.text if piece else " " for piece in _pieces(tag))
+    return re.sub(r"[^\S\u3000]+", " ", text).strip()
+
+
+def paragraphs(root: Tag) -> list[str]:
+    """All the text under `root` but its navigation lines, without indents or blank lines."""
+    lines = []
+    for _, group in groupby(_pieces(root), key=bool):
+        pieces = [piece for piece in group if piece]
+        if pieces and not _is_navigation(pieces):
+            lines += _unwrap("".join(piece.text for piece in pieces), pieces[0].block)
+    return [line for line in map(str.strip, lines) if line]
+
+
+class _Piece(NamedTuple):
+    text: str
+    block: str  # The name of the nearest block around it.
+    linked: bool
+
+
+def _pieces(root: Tag) -> Iterator[_Piece | None]:
+    """The text under `root`, with None at each line break. Unclosed tags nest too deep for recursion."""
+    stack: list[tuple[PageElement | None, str, bool]] = [(root, "", False)]
+    while stack:
+        node, block, linked = stack.pop()
+        if isinstance(node, Tag):
+            if node.name in BLOCKS:
+                yield None
+                stack.append((None, block, linked))
+                block = "pre" if block == "pre" else node.name
+            linked = linked or (node.name == "a" and node.has_attr("href"))
+            stack += [(child, block, linked) for child in reversed(node.contents)]
+        elif node is None:
+            yield None
+        elif isinstance(node, NavigableString) and not isinstance(node, PreformattedString):
+            yield _Piece(str(node), block, linked)
+
+
+def _is_navigation(line: list[_Piece]) -> bool:
+    """Whether the line is nothing but links such as 上一回 | 目录 | 下一回."""
+    if not any(piece.linked for piece in line):
+        return False
+    unlinked = "".join(piece.text for piece in line if not piece.linked)
+    says_where = any(NAVIGATION_WORDS.match(piece.text.strip(" \t\n<>«»←→[]【】")) for piece in line)
+    return says_where and not letters(NAVIGATION_WORDS.sub("", unlinked))
+
+
+def _unwrap(text: str, block: str) -> list[str]:
+    """Tell the line ends that part paragraphs of bare text from those that only wrap the page's source."""
+    text = re.sub(r"\r*\n|\r", "\n", text)
+    if block == "pre":
+        return text.split("\n")
+    lines = [line.strip(" \t") for line in text.split("\n")]
+    if block == "p":
+        text = "\n".join(filter(None, lines))
+        return [re.sub(f"(?<=[{_WIDE}])\n(?=[{_WIDE}“‘])", "", text).replace("\n", " ")]
+    return [part.replace("\n", " ") for part in re.split(f"\n\n|(?<=[{_WIDE}])\n", "\n".join(lines))]

@@ -1,0 +1,141 @@
+"""HTTP for pages and for large files: an honest name, time-outs, checked redirects and bounded retries."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import IO, TypeVar
+from urllib.parse import urlsplit
+
+import requests
+from urllib3 import Retry
+from urllib3.exceptions import DecodeError, HTTPError, InvalidHeader
+
+from crawlers.errors import CrawlError, UnavailableError
+from crawlers.urls import checked, is_loopback, resolve
+
+AGENT = "tokbench"
+TIMEOUTS = (10.0, 30.0)  # Seconds to connect, and seconds of silence after that.
+RETRY_WAITS = (0.5, 1.0, 2.0)
+MAX_RETRY_AFTER = 120
+MAX_REDIRECTS = 10
+_PASSING_STATUSES = {408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524}
+
+T = TypeVar("T")
+
+
+class Session(requests.Session):
+    def __init__(self) -> None:
+        super().__init__()
+        self.headers["User-Agent"] = f"{AGENT}/{version('tokbench')} (fetches text for tokenizer training)"
+
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        """Hide redirects from requests, which reads their whole bodies even when told not to follow them."""
+
+    @contextmanager
+    def open(self, url: str) -> Iterator[requests.Response]:
+        """One request. The response is a success or a redirect, and its body is still to be read."""
+        proxies = {"no_proxy": urlsplit(url).hostname or ""} if is_loopback(url) else {}
+        try:
+            with self.get(url, stream=True, timeout=TIMEOUTS, proxies=proxies) as response:
+                _check_status(response)
+                yield response
+        except requests.exceptions.SSLError as error:
+            raise CrawlError(f"Can't reach {url} securely: {_root_cause(error)}.") from error
+        except DecodeError as error:
+            raise CrawlError(f"{url} is damaged: it doesn't decompress.") from error
+        except requests.RequestException as error:
+            raise UnavailableError(f"Can't reach {url}: {_root_cause(error)}.") from error
+        except HTTPError as error:  # Reading the raw body raises urllib3's own errors.
+            raise UnavailableError(f"{url} was cut short: {_root_cause(error)}.") from error
+
+
+def follow(url: str, request: Callable[[str], T | str]) -> T:
+    """Call `request`, with retries, until it gives a result and not another address to try."""
+    address = url
+    for _ in range(MAX_REDIRECTS + 1):
+        result = _with_retries(request, address)
+        if not isinstance(result, str):
+            return result
+        address = result
+    raise CrawlError(f"{url} redirects more than {MAX_REDIRECTS} times, probably in a loop.")
+
+
+def redirect_target(response: requests.Response) -> str:
+    # Headers are read as Latin-1, but a raw address is in UTF-8.
+    location = response.headers["Location"].encode("latin-1").decode(errors="replace")
+    if target := resolve(location, response.url):
+        return target
+    raise CrawlError(f"{response.url} redirects to {location!r}, which isn't an HTTP(S) address.")
+
+
+def chunks(response: requests.Response, *, decode: bool = True) -> Iterator[bytes]:
+    """The body as it arrives, in pieces that stay small however well it was compressed."""
+    while chunk := response.raw.read1(1 << 18, decode_content=decode):
+        yield chunk
+
+
+def stream_file(url: str, file: IO[bytes], on_progress: Callable[[int, int | None], None]) -> None:
+    start = file.tell()
+
+    def request(address: str) -> str | None:
+        with session.open(address) as response:
+            if response.is_redirect:
+                return redirect_target(response)
+            file.seek(start)
+            file.truncate()
+            _copy(response, url, file, on_progress)
+            return None
+
+    with Session() as session:
+        session.headers["Accept-Encoding"] = "identity"
+        follow(checked(url), request)
+
+
+def _copy(
+    response: requests.Response, url: str, file: IO[bytes], on_progress: Callable[[int, int | None], None]
+) -> None:
+    # Some servers call a .gz file gzip-encoded. Its name promises gzip, so it must stay that.
+    decode = not urlsplit(url).path.lower().endswith(".gz")
+    total = None if decode and "Content-Encoding" in response.headers else response.raw.length_remaining
+    is_html = "html" in response.headers.get("Content-Type", "")
+    done = 0
+    on_progress(done, total)
+    for chunk in chunks(response, decode=decode):
+        if is_html and not done and re.match(rb"(?i)\s*<(!doctype html|html)", chunk):
+            raise CrawlError(f"{url} is a web page, not a data file. Give the address of the raw file.")
+        file.write(chunk)
+        done += len(chunk)
+        on_progress(done, total)
+
+
+def _with_retries(request: Callable[[str], T], url: str) -> T:
+    for wait in RETRY_WAITS:
+        try:
+            return request(url)
+        except UnavailableError as error:
+            if error.retry_after > MAX_RETRY_AFTER:
+                raise
+            time.sleep(max(wait, error.retry_after))
+    return request(url)
+
+
+def _check_status(response: requests.Response) -> None:
+    if response.status_code == 200 or response.is_redirect:
+        return
+    message = f"{response.url} answered {response.status_code} {response.reason}".strip()
+    if response.status_code not in _PASSING_STATUSES:
+        raise CrawlError(f"{message}.")
+    try:
+        wait = Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+    except InvalidHeader:
+        wait = 0
+    raise UnavailableError(message + (f", and asks for a pause of {wait:,.0f} s." if wait else "."), wait)
+
+
+def _root_cause(error: BaseException) -> str:
+    """The system's few words, such as "Connection refused", from under the libraries' wrappers."""
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return str(getattr(error, "strerror", None) or error).rstrip(".")

@@ -1,0 +1,49 @@
+"""`tokbench crawl`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tokbench.cli.common import AsJson, print_json, show
+
+
+def crawl(
+    site: Annotated[
+        str,
+        typer.Argument(
+            metavar="SITE-or-URL",
+            help="A site from `tokbench list`, a recipe's .toml file, or the address of a contents page.",
+        ),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The text file to write.")],
+    url: Annotated[
+        str | None,
+        typer.Option("--url", metavar="URL", help="Another full address for the site's contents page."),
+    ] = None,
+    delay: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="Seconds between requests.  [default: 1, or 0 on this machine]"),
+    ] = None,
+    skip: Annotated[
+        list[int] | None,
+        typer.Option(metavar="N", help="Do without the Nth chapter, if the site lacks it. Repeat it."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fetch a book's chapters from a site, in order, each under its title.
+
+    If it stops early, the same command fetches only the rest.
+    """
+    from tokbench.display import visible
+    from tokbench.study.crawl import crawl as crawl_site
+
+    book = crawl_site(site, output, url=url, delay=delay, skip=skip or ())
+    if as_json:
+        print_json(asdict(book) | {"output": str(book.output)})
+    else:
+        part = "" if book.whole else " (not the whole book)"
+        show(
+            f"Wrote {book.chapters} chapters{part}, {book.characters:,} characters, to {visible(str(output))}."
+        )
