@@ -1,0 +1,158 @@
+"""The kernels of encoding: in each piece, make the merge of lowest rank, the leftmost first, until none is left.
+
+One merge waits on several reads from memory, and a piece's last merge is a branch that can't be predicted.
+So a batch of pieces takes turns, one merge each, and the processor overlaps their work.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tokbench.bpe.characters import bit, opening_bits
+from tokbench.bpe.jit import WINDOW, Array, copy_16_bytes, inlined, kernel, lowest
+from tokbench.bpe.pairs import NO_RANK, PairTable, rank_of
+from tokbench.bpe.pieces import Pieces
+from tokbench.bpe.scanners import character_at
+
+# Cells in a batch: few enough to stay in the processor's nearest caches.
+BATCH = 2048
+# A key is a rank with room below it for a place in a piece. Longer pieces use a tree of keys.
+_PLACE_BITS = 8
+LONG = 1 << _PLACE_BITS
+_NO_KEY = NO_RANK << _PLACE_BITS
+# What a cell holds between two pieces, and inside a token. Neither is an id, so neither has a merge.
+_GAP, _INSIDE = NO_RANK - 1, NO_RANK
+
+
+class Model(NamedTuple):
+    pairs: PairTable
+    byte_ids: Array
+    rows: Array
+    characters: Array
+
+
+class Batch(NamedTuple):
+    """A cell for each starting token, and a gap around each piece."""
+
+    cells: Array  # A token's id, at its first cell.
+    spans: Array  # A token's number of cells, at its first cell and its last.
+    keys: Array  # The key of the pair that starts here.
+    starts: Array  # The first cells of the pieces that may have merges left,
+    sizes: Array  # and their sizes.
+    tree: Array
+
+
+@inlined
+def _seed(model: Model, data: Array, at: int, end: int, cells: Array, place: int) -> int:
+    """Write a piece's starting tokens from `cells[place]` on. Returns where they end."""
+    while at < end:
+        size = 1
+        if data[at] >= 0xC0:
+            code, size = character_at(data, at)
+            whole = model.characters[model.rows[code]]
+            if not whole["before"] & bit(data[at - 1]) | whole["after"] & opening_bits(data, at + size):
+                cells[place] = whole["token"]
+                at, place = at + size, place + 1
+                continue
+        cells[place] = model.byte_ids[data[at]]
+        at, place = at + 1, place + 1
+    return place
+
+
+@inlined
+def _merge_at(pairs: PairTable, batch: Batch, place: int, rank: int) -> tuple[int, int]:
+    """Merge the pair at `place`. Returns the other two places whose keys have changed."""
+    cells, spans, keys, token = batch.cells, batch.spans, batch.keys, pairs.results[rank]
+    before, second = place - spans[place - 1], place + spans[place]
+    after = second + spans[second]
+    cells[place], cells[second] = token, _INSIDE
+    spans[place] = spans[after - 1] = after - place
+    keys[before] = rank_of(pairs, cells[before], token) << _PLACE_BITS
+    keys[place] = rank_of(pairs, token, cells[after]) << _PLACE_BITS
+    keys[second] = _NO_KEY
+    return before, second
+
+
+@inlined
+def _merge_short(pairs: PairTable, batch: Batch, active: int) -> None:
+    starts, sizes = batch.starts, batch.sizes
+    bests = batch.tree
+    while active:
+        kept = 0
+        for index in range(active):
+            start, size = starts[index], np.int64(sizes[index])
+            best = np.int64(lowest(batch.keys, start, size))
+            step = WINDOW
+            while step < size:
+                best = min(best, lowest(batch.keys, start + step, size - step) + step)
+                step += WINDOW
+            starts[kept], sizes[kept], bests[kept] = start, size, best
+            kept += best < _NO_KEY
+        active = kept
+        for index in range(active):
+            _merge_at(pairs, batch, starts[index] + (bests[index] & LONG - 1), bests[index] >> _PLACE_BITS)
+
+
+@inlined
+def _merge_long(pairs: PairTable, batch: Batch, start: int, size: int) -> None:
+    """Each node of the tree holds the least key below it, above that key's place. Node 1 is the root."""
+    tree = batch.tree
+    for step in range(size):
+        tree[size + step] = np.int64(batch.keys[start + step]) << 32 | start + step
+    for node in range(size - 1, 0, -1):
+        tree[node] = min(tree[2 * node], tree[2 * node + 1])
+    while tree[1] >> 32 < _NO_KEY:
+        place = tree[1] & 0xFFFFFFFF
+        before, second = _merge_at(pairs, batch, place, tree[1] >> 32 + _PLACE_BITS)
+        for changed in (max(before, start), place, second):
+            node, least = size + changed - start, np.int64(batch.keys[changed]) << 32 | changed
+            while node and tree[node] != least:
+                tree[node] = least
+                least = min(least, tree[node ^ 1])
+                node >>= 1
+
+
+@kernel
+def encode_pieces(model: Model, pieces: Pieces, batch: Batch, ids: Array, id_offsets: Array) -> None:
+    """Write each piece's ids, so that those of piece `i` are `ids[id_offsets[i]:id_offsets[i + 1]]`."""
+    data, offsets = pieces
+    cells, pairs = batch.cells, model.pairs
+    piece = written = id_offsets[0] = 0
+    cells[0] = _GAP
+    while piece < len(offsets) - 1:
+        first, used, active, size = piece, 1, 0, 0
+        # A long piece closes its batch.
+        while piece < len(offsets) - 1 and used < BATCH and size <= LONG:
+            size = _seed(model, data, np.int64(offsets[piece]), offsets[piece + 1], cells, used) - used
+            batch.starts[active], batch.sizes[active] = used, size
+            active += 1 < size <= LONG
+            cells[used + size] = _GAP
+            piece, used = piece + 1, used + size + 1
+        for place in range(used):
+            batch.spans[place] = 1
+        for place in range(used - 1):
+            batch.keys[place] = rank_of(pairs, cells[place], cells[place + 1]) << _PLACE_BITS
+        _merge_short(pairs, batch, active)
+        if size > LONG:
+            _merge_long(pairs, batch, used - size - 1, size)
+        for cell in cells[1:used]:
+            ids[written], id_offsets[first + 1] = cell, written
+            written += cell < _GAP
+            first += cell == _GAP
+
+
+@kernel
+def gather(numbers: Array, known: Array, known_offsets: Array, ids: Array, offsets: Array) -> int:
+    """Write the `known` ids of each piece in `numbers`, and where they start. Returns how many."""
+    written = 0
+    for index in range(len(numbers)):
+        offsets[index] = written
+        start, end = np.int64(known_offsets[numbers[index]]), np.int64(known_offsets[numbers[index] + 1])
+        copy_16_bytes(known, start, ids, written)
+        step = 4
+        while step < end - start:
+            copy_16_bytes(known, start + step, ids, written + step)
+            step += 4
+        written += end - start
+    offsets[len(numbers)] = written
+    return written

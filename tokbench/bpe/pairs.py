@@ -1,0 +1,77 @@
+"""The encoder's table from a pair of ids to the rank of its merge: a perfect hash, read without a branch.
+
+A pair's hash picks a bucket and a slot. Each bucket has a shift, chosen so that no two pairs share a slot.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tokbench.arrays import offsets_of
+from tokbench.bpe.jit import Array, inlined, kernel
+
+# A slot packs two ids and a rank into 64 bits.
+ID_BITS = 21
+NO_RANK = (1 << ID_BITS) - 1
+
+_HALF, _RANK_BITS = np.uint64(32), np.uint64(ID_BITS)
+
+
+class PairTable(NamedTuple):
+    shifts: Array
+    slots: Array
+    multiplier: np.uint64
+    results: Array  # The id that each rank's merge makes.
+
+
+def pair_table(merges: Array) -> PairTable:
+    """The table of `merges`: rows of left, right and result in rank order, with no pair twice."""
+    keys = merges[:, 0].astype(np.uint64) << _RANK_BITS | merges[:, 1].astype(np.uint64)
+    if len(np.unique(keys)) < len(keys):
+        raise ValueError("A pair is merged twice.")
+    size, random = 1 << (len(keys) * 5 // 4 + 16).bit_length(), np.random.default_rng(0)
+    while True:
+        multiplier = random.integers(2**64, dtype=np.uint64) | np.uint64(1)
+        shifts, slots = np.zeros(size // 4, np.uint16), np.full(size, 2**64 - 1, np.uint64)
+        table = PairTable(shifts, slots, multiplier, merges[:, 2].astype(np.uint32))
+        buckets = ((keys * multiplier >> _HALF) * np.uint64(len(shifts)) >> _HALF).astype(np.int64)
+        sizes = np.bincount(buckets)
+        # The fullest buckets choose first, while there is most room.
+        if _place(table, keys, np.argsort(buckets), offsets_of(sizes), np.argsort(-sizes)):
+            return table
+
+
+@inlined
+def _bucket_and_slot(table: PairTable, key: np.uint64) -> tuple[np.uint64, np.uint64]:
+    hashed = key * table.multiplier
+    bucket = (hashed >> _HALF) * np.uint64(len(table.shifts)) >> _HALF
+    return bucket, ((hashed >> np.uint64(24)) + table.shifts[bucket]) & np.uint64(len(table.slots) - 1)
+
+
+@inlined
+def rank_of(table: PairTable, left: int, right: int) -> int:
+    """The rank of the merge of two ids, or NO_RANK."""
+    key = np.uint64(left) << _RANK_BITS | np.uint64(right)
+    # If the slot holds this key, only its rank is left; if not, something larger than any rank is.
+    return np.int64(min(table.slots[_bucket_and_slot(table, key)[1]] ^ key << _RANK_BITS, np.uint64(NO_RANK)))  # type: ignore[return-value]
+
+
+@kernel
+def _place(table: PairTable, keys: Array, ranks: Array, starts: Array, buckets: Array) -> bool:
+    """Give each bucket, whose merges are `ranks[starts[bucket]:starts[bucket + 1]]`, the first shift that fits."""
+    free = ~np.uint64(0)
+    for bucket in buckets:
+        at = starts[bucket]
+        while at < starts[bucket + 1]:
+            slot = _bucket_and_slot(table, keys[ranks[at]])[1]
+            if table.slots[slot] == free:
+                table.slots[slot] = keys[ranks[at]] << _RANK_BITS | np.uint64(ranks[at])
+                at += 1
+                continue
+            while at > starts[bucket]:
+                at -= 1
+                table.slots[_bucket_and_slot(table, keys[ranks[at]])[1]] = free
+            if table.shifts[bucket] == 0xFFFF:
+                return False
+            table.shifts[bucket] += 1
+    return True
