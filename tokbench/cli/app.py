@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from tokbench.cli import crawl, listing, tokenize
 from tokbench.version import __version__
 
 app = typer.Typer(
@@ -32,3 +33,10 @@ def tokbench(
 
     Start with `tokbench run`, which needs no network, or `tokbench run YOUR_FILE`.
     """
+
+
+app.command()(crawl.crawl)
+app.command()(tokenize.train)
+app.command()(tokenize.encode)
+app.command(context_settings={"ignore_unknown_options": True})(tokenize.decode)
+app.command("list")(listing.list_)

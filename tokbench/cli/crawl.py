@@ -44,6 +44,4 @@ def crawl(
         print_json(asdict(book) | {"output": str(book.output)})
     else:
         part = "" if book.whole else " (not the whole book)"
-        show(
-            f"Wrote {book.chapters} chapters{part}, {book.characters:,} characters, to {visible(str(output))}."
-        )
+        show(visible(f"Wrote {book.chapters} chapters{part}, {book.characters:,} characters, to {output}."))
