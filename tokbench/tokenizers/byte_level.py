@@ -150,6 +150,8 @@ class ByteLevelBPE:
 
         Their results are numbered from `len(tokens)`. None is spelt like an old token or a special one.
         """
+        if count <= 0:
+            return []
         from tokbench.bpe.training import Limits, next_merges
 
         reserved = [spelling for text in self.reserved for spelling in (text.encode(), from_alphabet(text))]
