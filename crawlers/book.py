@@ -94,9 +94,7 @@ def _contents_pages(fetcher: Fetcher, recipe: Recipe) -> list[Page]:
         except CrawlError as error:
             raise NoContentsError(str(error)) from error
         seen |= {url, page.url}
-        if url := next_contents_page(page, seen):
-            # On some sites the page that comes next is the first chapter.
-            url = None if any(link.url == url for link in chapter_links([page], recipe)[0]) else url
+        url = next_contents_page(pages, recipe, seen)
     return pages
 
 

@@ -10,8 +10,8 @@ from crawlers.fetcher import Fetcher
 from crawlers.ordering import Link
 from crawlers.page import Page, label, paragraphs, parse, remove
 from crawlers.recipe import Recipe
-from crawlers.urls import checked, lies_under, local_part, same_site, shape
-from crawlers.wording import NEXT, NEXT_PAGE, TO_BE_CONTINUED, letters
+from crawlers.urls import checked, ends_in_number, lies_under, same_site, shape
+from crawlers.wording import NEXT, NEXT_PAGE, TO_BE_CONTINUED, chapter_number, letters
 
 MAX_CHAPTER_PAGES = 100
 
@@ -35,8 +35,10 @@ def read_chapter(fetcher: Fetcher, link: Link, recipe: Recipe, listed: Container
         page = parse(fetcher.get(url), recipe.encoding)
         if page.url != url and page.url in listed:
             raise CrawlError(f"{url} redirects to {page.url}, which is another page of the book.")
-        if page.url in seen:  # Asked for a page past the last, the site went back.
-            break
+        if not seen:
+            number = _number_shown(page)
+        elif page.url in seen or (not lies_under(url, seen[0]) and _number_shown(page) != number):
+            break  # The chapter had ended: the site went back, or on to one that isn't listed.
         seen.append(page.url)
         titled = titled or _shows(page, link.title)
         url = _next_page(page, link, seen, listed)
@@ -75,6 +77,10 @@ def _shows(page: Page, title: str) -> bool:
     return any(word in text for word in re.findall(r"[^\W_]{2,}", title) or [letters(title)])
 
 
+def _number_shown(page: Page) -> int | None:
+    return chapter_number(" ".join(label(tag) for tag in page.soup.find_all(["title", "h1"])))
+
+
 def _next_page(page: Page, link: Link, seen: list[str], listed: Container[str]) -> str | None:
     """Where the chapter goes on. Sites mix up "next page" and "next chapter", so the address decides."""
     for anchor in page.soup.find_all("a", href=True):
@@ -84,7 +90,7 @@ def _next_page(page: Page, link: Link, seen: list[str], listed: Container[str]) 
         url = page.target(anchor)
         if not url or url in seen or url in listed or not same_site(url, page.url):
             continue
-        if lies_under(url, seen[0]) and re.search(r"\d(\.\w+|/)?$", local_part(url)):
+        if lies_under(url, seen[0]) and ends_in_number(url):
             return url
         # Pages may be numbered like chapters, with only the first of each chapter listed.
         if NEXT_PAGE.match(text) and shape(url) == shape(link.url):

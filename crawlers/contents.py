@@ -3,16 +3,15 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from itertools import islice
 from urllib.parse import urlsplit
 
-from bs4 import NavigableString, Tag
+from bs4.element import NavigableString, Tag
 
 from crawlers.ordering import Link, reading_order
 from crawlers.page import Page, kind_of, label
 from crawlers.recipe import Recipe
-from crawlers.urls import folder, lies_under, local_part, same_site, shape
-from crawlers.wording import NAVIGATION, NEXT_PAGE, chapter_number, is_chapter_title
+from crawlers.urls import ends_in_number, folder, lies_under, same_site, shape
+from crawlers.wording import ALL_CHAPTERS, NAVIGATION, NEXT_PAGE, chapter_number, is_chapter_title
 
 
 def chapter_links(pages: list[Page], recipe: Recipe) -> tuple[list[Link], bool]:
@@ -26,12 +25,21 @@ def chapter_links(pages: list[Page], recipe: Recipe) -> tuple[list[Link], bool]:
     return (guessed, True) if len(guessed) > len(known) else (known, False)
 
 
-def next_contents_page(page: Page, seen: set[str]) -> str | None:
+def next_contents_page(pages: list[Page], recipe: Recipe, seen: set[str]) -> str | None:
+    """Where the list goes on: its next page, or the full list that the book's front page leads to."""
+    page = pages[-1]
     for anchor in page.soup.find_all("a", href=True):
-        if NEXT_PAGE.match(label(anchor)) or "next" in anchor.get_attribute_list("rel"):
-            url = page.target(anchor)
-            if url and url not in seen and same_site(url, page.url):
-                return url
+        text = label(anchor)
+        says_more = (
+            NEXT_PAGE.match(text) or ALL_CHAPTERS.match(text) or "next" in anchor.get_attribute_list("rel")
+        )
+        url = page.target(anchor) if says_more or text == str(len(pages) + 1) else None
+        if not url or url in seen or not same_site(url, page.url):
+            continue
+        # On some sites, the page that comes next is a chapter.
+        is_chapter = any(link.url == url for link in chapter_links([page], recipe)[0])
+        if not is_chapter and (says_more or lies_under(url, pages[0].url)):
+            return url
     return None
 
 
@@ -101,7 +109,6 @@ def _guessed(page: Page, recipe: Recipe) -> list[Link]:
         return []
     main = max(scores, key=scores.__getitem__)
     members = set(candidates[main])
-    titled = any(is_chapter_title(link.title) for link in members)
     families = {(folder(link.url), shape(link.url)) for link in members}
 
     def belongs(place: tuple[str, ...], link: Link) -> bool:
@@ -110,17 +117,19 @@ def _guessed(page: Page, recipe: Recipe) -> list[Link]:
         if place == main:
             return link in members
         # Other volumes, and the folded-away middle of a long list, have markup of their own.
-        related = (folder(link.url), shape(link.url)) in families
-        return related and (is_chapter_title(link.title) or (not titled and lies_under(link.url, page.url)))
+        related = (folder(link.url), shape(link.url)) in families and not link.title.isdigit()
+        return related and (is_chapter_title(link.title) or lies_under(link.url, page.url))
 
     return [link for place, link in placed if belongs(place, link)]
 
 
 def _place(anchor: Tag) -> tuple[str, ...]:
-    """Where a link sits. The classes of a list's items are left out, since they vary with the item."""
+    """Where a link sits. A list and its sublists are one place, whatever the classes of their items."""
+    parents = list(anchor.parents)
+    start = max((index for index, tag in enumerate(parents) if tag.name in ("ol", "ul")), default=0)
     return tuple(
         parent.name if parent.name in ("li", "dd", "td", "tr", "p", "span") else kind_of(parent)
-        for parent in islice(anchor.parents, 8)
+        for parent in parents[start : start + 8]
     )
 
 
@@ -138,10 +147,9 @@ def _alike(links: list[Link]) -> list[Link]:
 def _score(links: list[Link], page: Page) -> int:
     """How strongly a list of links suggests chapters; 0 if it is just a list of links."""
     titles = {link.url: link.title for link in links}
+    distinct = len(set(titles.values())) > len(titles) / 2  # Not a column of "edit" or "more".
     signs = [
-        20 * is_chapter_title(title)
-        + 10 * lies_under(url, page.url)
-        + bool(re.search(r"\d(\.\w+|/)?$", local_part(url)))
+        20 * is_chapter_title(title) + 10 * lies_under(url, page.url) + (distinct and ends_in_number(url))
         for url, title in titles.items()
     ]
     if not signs or sum(map(bool, signs)) <= len(signs) / 2 or (len(signs) < 3 and max(signs) < 20):

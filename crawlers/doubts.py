@@ -16,6 +16,7 @@ def doubts(bodies: dict[int, Body], rejected: Container[str]) -> dict[int, str]:
     chapters_with = Counter(line for text in numbers_of for line in set(text.split("\n")))
     short = min(SHORT, max(map(len, numbers_of), default=0) / 5)
     recipe_fits = not all(body.guessed for body in bodies.values())
+    titles_show = any(body.titled for body in bodies.values())
 
     def doubt(number: int, body: Body) -> str | None:
         if len(twins := numbers_of[body.text]) > 1:
@@ -24,7 +25,7 @@ def doubts(bodies: dict[int, Body], rejected: Container[str]) -> dict[int, str]:
             return "isn't in the encoding that its page declares; name the right `encoding` in a recipe"
         if len(body.text) >= short:
             return None
-        if body.text in rejected or (body.guessed and (recipe_fits or not body.titled)):
+        if body.text in rejected or (body.guessed and recipe_fits) or (titles_show and not body.titled):
             return "is short and unlike the other chapters, as a block page would be"
         if all(chapters_with[line] > 1 for line in body.text.split("\n")):
             return "is empty but for lines that other chapters have too"

@@ -14,7 +14,7 @@ FORMAT = 1
 
 
 class Journal:
-    """JSON Lines that only grow. Each line stands alone, so a kill or a full disk costs one chapter at most."""
+    """JSON Lines that only grow. Each line stands alone, so a kill or a full disk costs only the last."""
 
     def __init__(self, path: Path, recipe: Recipe) -> None:
         self.bodies: dict[Link, Body] = {}

@@ -33,9 +33,9 @@ def reading_order(links: list[Link]) -> list[Link]:
 
 
 def numbering_gap(links: list[Link]) -> int:
-    """How many more chapters the titles' numbers span than there are links."""
+    """By how much the titles' highest number exceeds the number of links."""
     numbers = _numbers(links)
-    return max(0, max(numbers) - min(numbers) + 1 - len(links)) if len(numbers) > len(links) / 2 else 0
+    return max(0, max(numbers) - len(links)) if len(numbers) > len(links) / 2 else 0
 
 
 def _numbers(links: list[Link]) -> list[int]:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from bs4 import BeautifulSoup, NavigableString, Tag, UnusualUsageWarning
-from bs4.element import PageElement, PreformattedString
+from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
+from bs4.element import NavigableString, PageElement, PreformattedString
 from w3lib.encoding import html_to_unicode, http_content_type_encoding
 
 from crawlers.errors import CrawlError

@@ -56,6 +56,10 @@ def shape(url: str) -> str:
     return re.sub(r"\d+", "#", local_part(url))
 
 
+def ends_in_number(url: str) -> bool:
+    return re.search(r"\d(\.\w+|/)?$", local_part(url)) is not None
+
+
 def folder(url: str) -> str:
     """All but the last step of the address: the last part of its path, or the last value of its query."""
     return re.sub(r"[^/=]*/?$", "", local_part(url), count=1)

@@ -16,16 +16,18 @@ _NUMBERED = [
 ]
 _UNNUMBERED = re.compile(
     r"(?i)^([自代]?序[章言幕]?\b|楔子|引[子首言]|前言|凡例|尾[声聲]|[后後][记記]|番外|[终終]章"
-    r"|(chapter|prologue|epilogue|preface|afterword)\b)"
+    r"|(chapter|prologue|epilogue|preface|afterword)\b|\d+(\.\d+)+\.?\s)"
 )
 _NEXT = r"下一?[页頁章回节節篇]|[后後]一[页頁章回]|next(?: page| chapter)?"
+_ALL = r"(?:[点點][击擊])?(?:查看)?(?:全部|完整|更多|所有)(?:章[节節]|目[录錄])+(?:列表)?|all chapters"
 _OTHER_WAYS = (
-    r"上一?[页頁章回节節篇]|前一[页頁章回]|prev(?:ious)?(?: page| chapter)?"
+    rf"{_ALL}|上一?[页頁章回节節篇]|前一[页頁章回]|prev(?:ious)?(?: page| chapter)?"
     r"|(?:返?回|章[节節])?(?:目[录錄]|[首尾末主书書][页頁]|列表|[顶頂]部)|加入[书書][签籤架]|投推[荐薦]票"
     r"|(?:[开開]始|立即|[点點][击擊])[阅閱][读讀]|start reading|(?:table of )?contents|home|index"
 )
 NEXT = re.compile(rf"(?i)\W*(?:{_NEXT})\b")
 NEXT_PAGE = re.compile(r"(?i)\W*(?:下一?[页頁]|[后後]一[页頁]|next page)\W*$")
+ALL_CHAPTERS = re.compile(rf"(?i)\W*(?:{_ALL})\W*$")
 # Alone, or as a label before a title: 下一回：第二回…
 NAVIGATION = re.compile(rf"(?i)\W*(?:{_NEXT}|{_OTHER_WAYS})(?:\W*$|\s*[:：|])")
 NAVIGATION_WORDS = re.compile(rf"(?i){_NEXT}|{_OTHER_WAYS}|[没沒]有了")

@@ -158,15 +158,16 @@ LAYOUTS = {
 def framed(content, heading="红楼梦", head=""):
     """`content` amid a site's usual menus and footer."""
     return (
-        f"<!DOCTYPE html><html><head>{head}<title>{escape(heading)}_书站</title><script>var a = '<p>';</script>"
-        '</head><body><div class="top"><ul><li><a href="/">首页</a></li><li><a href="/rank/1.html">排行</a></li>'
+        f"<!DOCTYPE html><html><head>{head}<title>{escape(heading)}_书站</title>"
+        '<script>var a = "<p>";</script></head><body>'
+        '<div class="top"><ul><li><a href="/">首页</a></li><li><a href="/rank/1.html">排行</a></li>'
         f'<li><a href="/about.html">关于本站</a></li></ul></div><h1>{escape(heading)}</h1>{content}'
         '<div class="footer">版权所有，本站作品仅供学习。</div></body></html>'
     )
 
 
 class Site:
-    """`pages` maps a path to a page, a Reply, a list of those to give in turn, or a function of the handler."""
+    """`pages` maps paths to a page, a Reply, a list of them to give in turn, or a handler function."""
 
     def __init__(self, port):
         self.origin = f"http://127.0.0.1:{port}"
@@ -220,7 +221,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def novel_site(book=None, layout="5000yan-2026"):
-    """Serve `book`, a list of (title, paragraphs), or else the real novel. `[]` gives a site with no pages."""
+    """Serve `book`, a list of (title, paragraphs), or else the real novel. `[]` gives an empty site."""
     book = hongloumeng() if book is None else book
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.site = Site(server.server_port)

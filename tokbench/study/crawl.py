@@ -86,7 +86,7 @@ def is_site(source: str) -> bool:
 def site_name(source: str) -> str:
     """A file stem for a site, a recipe or an address that is safe on every system."""
     if _is_url(source):
-        source = re.sub(r"^\w+://([^/]*@)?(www\.)?|#.*|(/index)?\.[a-z]?html?$", "", source)
+        source = re.sub(r"^\w+://([^/]*@)?(www\.)?|(/index)?\.[a-z]?html?\b|#.*", "", source)
         name = unquote(source)
     else:
         name = Path(source).stem if _is_toml(source) else source.lower()
