@@ -91,6 +91,11 @@ class Corpus:
         return self._summary
 
     @property
+    def known_size(self) -> int | None:
+        """`size`, unless finding it would take a pass over the corpus."""
+        return self._size
+
+    @property
     def size(self) -> int:
         """About how many bytes of text it holds, found without parsing it where that is possible."""
         if self._size is None:

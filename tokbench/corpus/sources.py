@@ -41,7 +41,7 @@ FORMATS = {
     ".tsv": "tsv",
     ".parquet": "parquet",
 }
-_PACKED_ENDINGS = (".gz", ".bz2", ".xz", ".zst")
+PACKED_ENDINGS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstd}
 _PACKERS: dict[bytes, Any] = {
     rb"\x1f\x8b\x08": gzip,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2,
@@ -115,7 +115,7 @@ def is_url(name: str) -> bool:
 
 def is_file_url(name: str) -> bool:
     """Whether `name` is the address of a corpus file, rather than of a page."""
-    return is_url(name) and _url_path(name).lower().endswith((*FORMATS, *_PACKED_ENDINGS))
+    return is_url(name) and _url_path(name).lower().endswith((*FORMATS, *PACKED_ENDINGS))
 
 
 def _files_under(path: Path, name: str) -> list[Path]:
@@ -142,7 +142,7 @@ def _packer(path: Path) -> Any:
 
 def _format_of(name: str, head: bytes, field: str | None) -> str:
     path = Path(name.lower())
-    ending = path.with_suffix("").suffix if path.suffix in _PACKED_ENDINGS else path.suffix
+    ending = path.with_suffix("").suffix if path.suffix in PACKED_ENDINGS else path.suffix
     if ending in FORMATS:
         return FORMATS[ending]
     if head.startswith(b"PAR1\x15"):
