@@ -91,6 +91,13 @@ class TextBlock:
         runs = [data[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
         return TextBlock(b"".join(runs), offsets_of(self.lengths[keep]))
 
+    def parts(self, size: int) -> Iterator["TextBlock"]:
+        """The same documents in blocks of about `size` bytes."""
+        firsts = np.searchsorted(self.offsets, range(size, len(self.data), size)).tolist()
+        for first, last in pairwise(sorted({0, *firsts, len(self)})):
+            offsets = self.offsets[first : last + 1]
+            yield TextBlock(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
+
     def cut(self, longest: int) -> "TextBlock":
         """The same bytes with each document over `longest` bytes in parts, cut between characters."""
         cuts = []

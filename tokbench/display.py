@@ -24,6 +24,11 @@ def visible(text: str) -> str:
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode("ascii"), text)
 
 
+def harmless(text: str) -> str:
+    """`text` for a terminal: it keeps its lines and tabs, but can't move the cursor."""
+    return re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: visible(match[0]), text)
+
+
 def readable(data: bytes) -> str:
     """`data` as text, with each byte of a partial character written like `<0xE9>`."""
     text = data.decode(errors="surrogateescape")

@@ -19,10 +19,10 @@ def with_ending(prefix: PathLike, ending: str) -> Path:
     return Path(os.fspath(prefix) + ending)
 
 
-def json_bytes(value: Any) -> bytes:
+def json_bytes(value: Any, indent: int | None = 2) -> bytes:
     """`value` as a JSON file that people can read."""
     # A file name that isn't Unicode holds surrogates; escaped, they are still valid JSON.
-    text = json.dumps(value, ensure_ascii=False, indent=2, allow_nan=False) + "\n"
+    text = json.dumps(value, ensure_ascii=False, indent=indent, allow_nan=False) + "\n"
     return text.encode(errors="backslashreplace")
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tokbench.cli import crawl, listing, tokenize
+from tokbench.cli import clean, crawl, listing, tokenize
 from tokbench.version import __version__
 
 app = typer.Typer(
@@ -36,6 +36,7 @@ def tokbench(
 
 
 app.command()(crawl.crawl)
+app.command()(clean.clean)
 app.command()(tokenize.train)
 app.command()(tokenize.encode)
 app.command(context_settings={"ignore_unknown_options": True})(tokenize.decode)

@@ -42,6 +42,9 @@ Settings = Annotated[
         "--set", metavar="KEY=VALUE", help="An option of the kind; `tokbench list KIND` shows them."
     ),
 ]
+VocabSize = Annotated[
+    int | None, typer.Option(metavar="N", help="How many tokens.  [default: what suits the corpus]")
+]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The seed of every random choice.")]
 MaxMemory = Annotated[
     str | None,
@@ -122,10 +125,10 @@ def load_models(models: list[str] | None, pattern: str | None = None) -> dict[st
     return load_named(models, pattern=pattern)
 
 
-def print_json(value: Any) -> None:
+def print_json(value: Any, indent: int | None = 2) -> None:
     from tokbench.files import json_bytes
 
-    print_exactly(json_bytes(value).decode())
+    print_exactly(json_bytes(value, indent).decode())
 
 
 def print_exactly(text: str) -> None:

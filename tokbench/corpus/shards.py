@@ -86,12 +86,8 @@ class Lines(ABC):
 
     def load(self) -> TextBlock:
         if self.source.format == "text":
-            return _non_blank_lines(self.read(), alone=self.starts_file)
+            return _non_blank_lines(self.read())
         return _block_of(record[key] or "" for record, key in self.records())
-
-    @property
-    @abstractmethod
-    def starts_file(self) -> bool: ...
 
     def records(self) -> Iterator[tuple[dict[str, "str | None"], str]]:
         """Each JSON record, with the key of its text."""
@@ -113,10 +109,6 @@ class DecodedLines(Lines):
     def size(self) -> int:
         return len(self.data)
 
-    @property
-    def starts_file(self) -> bool:
-        return self.line == 1
-
     def read(self) -> bytes:
         return self.data
 
@@ -134,10 +126,6 @@ class FileRange(Lines):
     @property
     def size(self) -> int:
         return self.end - self.start
-
-    @property
-    def starts_file(self) -> bool:
-        return self.start == 0
 
     def read(self) -> bytes:
         data = self._bytes(self.start, self.end)
@@ -273,18 +261,17 @@ def _block_of(texts: Iterable[str]) -> TextBlock:
     return TextBlock.of([text for text in texts if text and not text.isspace()])
 
 
-def _non_blank_lines(data: bytes, alone: bool) -> TextBlock:
-    # Whether an editor ended the last line changes nothing. A file of one line has no line ends to learn.
-    if data and not data.endswith(b"\n"):
-        if alone and b"\n" not in data:
-            return _block_of([data.decode()])
-        data += b"\n"
+def _non_blank_lines(data: bytes) -> TextBlock:
+    if not data:
+        return TextBlock.of([])
     array = np.frombuffer(data, np.uint8)
-    offsets = np.concatenate([[0], np.flatnonzero(array == 10) + 1])
+    offsets = np.concatenate([[0], np.flatnonzero(array[:-1] == 10) + 1, [len(data)]])
     starts, ends = offsets[:-1], offsets[1:]
-    keep = ends - starts > 1
+    keep = (ends - starts > 1) | (array[starts] != 10)
     # Only a line that opens and closes like white space needs a closer look.
-    doubtful = np.flatnonzero(keep & _OPENS_SPACE[array[starts]] & _CLOSES_SPACE[array[ends - 2]])
+    doubtful = np.flatnonzero(keep & _OPENS_SPACE[array[starts]])
+    last = ends[doubtful] - 1
+    doubtful = doubtful[_CLOSES_SPACE[array[last - (array[last] == 10)]]]
     spans = zip(starts[doubtful].tolist(), ends[doubtful].tolist(), strict=True)
     keep[doubtful] = [not data[start:end].decode().isspace() for start, end in spans]
     return TextBlock(data, offsets).select(keep)

@@ -1,0 +1,110 @@
+"""`train`, `encode` and `decode`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tokbench.cli.common import (
+    AsJson,
+    CorpusPlaces,
+    Encoding,
+    MaxMemory,
+    Model,
+    Pattern,
+    Reading,
+    Seed,
+    Settings,
+    VocabSize,
+    parse_settings,
+    print_exactly,
+    print_json,
+    reads_corpus,
+)
+from tokbench.display import harmless, visible
+from tokbench.errors import TokbenchError
+
+
+@reads_corpus
+def train(
+    kind: Annotated[str, typer.Argument(metavar="KIND", help="Such as bpe; `tokbench list` shows all.")],
+    corpus: CorpusPlaces,
+    reading: Reading,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="PREFIX", help="Where to save.  [default: models/KIND]"),
+    ] = None,
+    vocab_size: VocabSize = None,
+    settings: Settings = None,
+    max_memory: MaxMemory = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Train a tokenizer and save it."""
+    from tokbench.files import check_writable
+    from tokbench.tokenizers import get_kind
+    from tokbench.tokenizers.base import model_path
+    from tokbench.tokenizers.training import Training
+
+    found = get_kind(kind)
+    model = model_path(output or Path("models", found.name))
+    check_writable(model)
+    options = parse_settings(settings)
+    tokenizer = Training.plan(found, reading(corpus), vocab_size, options, max_memory, seed).run()
+    tokenizer.save(model)
+    seconds = tokenizer.meta.training_seconds
+    if as_json:
+        print_json(
+            {"kind": found.name, "vocab_size": tokenizer.vocab_size, "model": str(model), "seconds": seconds}
+        )
+    else:
+        print(
+            f"Trained {found.name} with {tokenizer.vocab_size:,} tokens in {seconds:.1f} s: {visible(str(model))}"
+        )
+
+
+def encode(
+    model: Model,
+    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="Without it, standard input.")] = None,
+    file: Annotated[str | None, typer.Option(metavar="FILE", help="Encode this file's whole text.")] = None,
+    special: Annotated[
+        bool, typer.Option("--special", help="Read special tokens' names as those tokens.")
+    ] = False,
+    encoding: Encoding = None,
+    pattern: Pattern = None,
+    as_json: AsJson = False,
+) -> None:
+    """Turn text into ids."""
+    from tokbench.corpus import read_text
+    from tokbench.tokenizers import load
+
+    if text is not None and file is not None:
+        raise TokbenchError("Give a TEXT or --file, not both.")
+    tokenizer = load(model, pattern=pattern)
+    ids = tokenizer.encode(read_text(file or "-", encoding) if text is None else text, special)
+    if as_json:
+        print_json({"ids": ids}, indent=None)
+        return
+    step = 1 << 16  # A string for every id at once would take twenty times the text's memory.
+    for start in range(0, len(ids), step):
+        print_exactly(" " * bool(start) + str(ids[start : start + step])[1:-1].replace(",", ""))
+    print_exactly("\n")
+
+
+def decode(
+    model: Model,
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Without any, standard input.")
+    ] = None,
+    pattern: Pattern = None,
+) -> None:
+    """Turn ids into text."""
+    from tokbench.corpus import read_text
+    from tokbench.tokenizers import load
+    from tokbench.tokenizers.ids import parse_ids
+
+    tokenizer = load(model, pattern=pattern)
+    text = tokenizer.decode(parse_ids(" ".join(ids) if ids else read_text("-")))
+    # A pipe gets the text exactly; a terminal gets no escape sequence, and its prompt on a new line.
+    print_exactly(harmless(text).removesuffix("\n") + "\n" if sys.stdout.isatty() else text)

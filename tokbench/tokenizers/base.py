@@ -1,0 +1,284 @@
+"""The one interface of every tokenizer."""
+
+import hashlib
+import operator
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokbench.arrays import AlignedBatch, Offsets, TextBlock, TokenBatch, lengths_of, offsets_of
+from tokbench.display import readable, utf8, visible
+from tokbench.errors import TokbenchError
+from tokbench.files import PathLike, json_bytes, with_ending, write_files
+from tokbench.tokenizers import spans
+from tokbench.tokenizers.metadata import FORMAT_VERSION, Metadata
+
+if TYPE_CHECKING:
+    from tokbench.tokenizers.byte_level import ByteLevelBPE
+
+END_OF_TEXT = "<|endoftext|>"
+
+_END_TOKENS = (END_OF_TEXT, "</s>", "<|end_of_text|>", "<eos>", "<EOS>", "[EOS]", "[SEP]")
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+_PROBE = "Aa  b，\t龘😀 \n"
+
+
+@dataclass(frozen=True)
+class Token:
+    """A token that stands for `text[start:end]`. The tokens of a split character all cover it."""
+
+    id: int
+    piece: str
+    start: int
+    end: int
+    # The bytes of the text that it stands for: part of a character, or all that an unknown token hides.
+    data: bytes
+
+
+class Tokenizer(ABC):
+    """Encodes, decodes and describes its vocabulary. It never trains and never changes.
+
+    An engine supplies the three abstract methods, and overrides the other hooks to be faster or more exact.
+    Whatever it keeps in a `cached_property` is left out when the tokenizer travels to a worker.
+    """
+
+    meta = Metadata("unknown")
+    # Whether bulk encoding runs in Python, so that workers must be processes to be of any use.
+    holds_gil = False
+
+    # Hooks for engines.
+
+    @abstractmethod
+    def encode_text(self, text: str) -> list[int]:
+        """The ids of valid text, special tokens' names being ordinary characters."""
+
+    @abstractmethod
+    def list_token_bytes(self) -> list[bytes]:
+        """The bytes that each id spells; empty for an id that is not in use."""
+
+    @abstractmethod
+    def model_bytes(self) -> bytes:
+        """The contents of `PREFIX.model`."""
+
+    def decode_ids(self, ids: list[int]) -> str:
+        return b"".join(map(self.token_bytes.__getitem__, ids)).decode(errors="replace")
+
+    def encode_block(self, block: TextBlock) -> TokenBatch:
+        return TokenBatch.of([self.encode_text(text) for text in block])
+
+    def decode_texts(self, batch: TokenBatch) -> list[str]:
+        return [self.decode_ids(row) for row in batch.tolist()]
+
+    def spelt_out(self, batch: TokenBatch) -> list[str]:
+        """A quick `decode_texts` for a tokenizer that decodes by joining its tokens' bytes."""
+        data = b"".join(self._token_objects[batch.ids].tolist())
+        edges = offsets_of(self.token_lengths[batch.ids])[batch.offsets].tolist()
+        return [data[start:end].decode(errors="replace") for start, end in pairwise(edges)]
+
+    def locate(self, block: TextBlock) -> AlignedBatch:
+        """Encode with spans, for text that the tokens don't simply spell."""
+        return spans.by_searching(block, self.encode_block(block), self.token_bytes)
+
+    def encode_with_special(self, text: str) -> list[int]:
+        names = sorted(self.special_tokens, key=len, reverse=True)
+        parts = re.split(f"({'|'.join(map(re.escape, names))})", text) if names else [text]
+        ids = []
+        for index, part in enumerate(parts):
+            ids += [self.special_tokens[part]] if index % 2 else self.encode_text(part)
+        return ids
+
+    def list_tokens(self) -> list[str]:
+        return [readable(data) for data in self.token_bytes]
+
+    def list_scores(self) -> Sequence[float]:
+        """The second column of `PREFIX.vocab`. As in SentencePiece's BPE, earlier tokens score higher."""
+        return range(0, -self.vocab_size, -1)
+
+    @property
+    def special_tokens(self) -> dict[str, int]:
+        return {}
+
+    @property
+    def unk_id(self) -> int | None:
+        return None
+
+    @property
+    def byte_bpe(self) -> "ByteLevelBPE | None":
+        """The merges and the split, if this is a plain byte-level BPE."""
+        return None
+
+    def token_count(self, token: str | int) -> int | None:
+        """How often a token occurred in training, if the kind keeps that."""
+        return None
+
+    # What callers use.
+
+    def encode(self, text: str, special: bool = False) -> list[int]:
+        """The ids of `text`. A special token's name is ordinary text unless `special` is true."""
+        utf8(text)
+        return self.encode_with_special(text) if special else self.encode_text(text)
+
+    def decode(self, ids: Iterable[int]) -> str:
+        checked = ids.tolist() if isinstance(ids, np.ndarray) else list(map(operator.index, ids))
+        if checked:
+            self._check_id(min(checked))
+            self._check_id(max(checked))
+        return self.decode_ids(checked)
+
+    def encode_batch(self, texts: Iterable[str] | TextBlock, special: bool = False) -> TokenBatch:
+        """Many texts' ids as flat arrays: `batch.ids`, `batch.offsets`, and `batch[i]` for one text."""
+        if isinstance(texts, str):
+            raise TokbenchError("encode_batch takes a list of texts. For one text, use encode.")
+        if special:
+            return TokenBatch.of([self.encode(text, special=True) for text in texts])
+        block = texts if isinstance(texts, TextBlock) else TextBlock.of(texts)
+        return self.encode_block(block) if len(block) else TokenBatch.of([])
+
+    def decode_batch(self, batch: TokenBatch) -> list[str]:
+        if len(batch.ids):
+            self._check_id(int(batch.ids.min()))
+            self._check_id(int(batch.ids.max()))
+        return self.decode_texts(batch) if len(batch) else []
+
+    def align(self, block: TextBlock) -> AlignedBatch:
+        """`encode_batch`, with the bytes of the block that each token stands for."""
+        if self._spells_text or not len(block):
+            aligned = spans.laid_end_to_end(block, self.encode_batch(block), self.token_lengths)
+            if aligned is not None:
+                return aligned
+        aligned = self.locate(block)
+        if self._tail_lengths.any():
+            spans.part_characters(block, aligned, self.token_bytes, self._tail_lengths)
+        return aligned
+
+    def segment(self, text: str) -> list[Token]:
+        """The tokens of `text`, each with its span in characters."""
+        block = TextBlock.of([text])
+        aligned, characters = self.align(block), spans.character_offsets(block)
+        first = np.searchsorted(characters, aligned.starts, "right") - 1
+        last = np.searchsorted(characters, aligned.ends)
+        columns = (column.tolist() for column in (aligned.ids, first, last, aligned.starts, aligned.ends))
+        return [
+            Token(id, self.tokens[id], start, end, block.data[start_byte:end_byte])
+            for id, start, end, start_byte, end_byte in zip(*columns, strict=True)
+        ]
+
+    def token_to_id(self, token: str) -> int | None:
+        """The id of a token, named as `id_to_token` does or by the text that it spells."""
+        return self._ids.get(token)
+
+    def id_to_token(self, id: int) -> str:
+        self._check_id(id)
+        return self.tokens[id]
+
+    def save(self, prefix: PathLike) -> Path:
+        """Write `PREFIX.model`, `.vocab` and `.meta.json`, and return the model's path."""
+        files = self.saved_files(prefix)
+        write_files(files)
+        return model_path(prefix)
+
+    def saved_files(self, prefix: PathLike) -> dict[Path, bytes]:
+        """What `save` writes. The model comes last: it alone decides what loads."""
+        model = model_path(prefix)
+        names = (visible(token.replace("\\", "\\\\")) for token in self.tokens)
+        lines = [f"{name}\t{score:.10g}\n" for name, score in zip(names, self.list_scores(), strict=True)]
+        return {
+            model.with_suffix(".vocab"): "".join(lines).encode(),
+            model.with_suffix(".meta.json"): self.meta.to_bytes(self.vocab_size, self.fingerprint),
+            model: self.model_bytes(),
+        }
+
+    @property
+    def kind(self) -> str:
+        return self.meta.kind
+
+    @property
+    def vocab_size(self) -> int:
+        return len(self.token_bytes)
+
+    @property
+    def eot_id(self) -> int | None:
+        """The special token that ends a document, if there is one."""
+        return next((self.special_tokens[name] for name in _END_TOKENS if name in self.special_tokens), None)
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        """Every token's name, by id. A byte of a partial character reads like `<0xE9>`."""
+        return self.list_tokens()
+
+    @cached_property
+    def token_bytes(self) -> list[bytes]:
+        return self.list_token_bytes()
+
+    @cached_property
+    def token_lengths(self) -> Offsets:
+        return lengths_of(self.token_bytes)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The SHA-256 of the model file."""
+        return hashlib.sha256(self.model_bytes()).hexdigest()
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} tokenizer with {self.vocab_size:,} tokens>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        cached = [name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)]
+        return {name: value for name, value in vars(self).items() if name not in cached}
+
+    def _check_id(self, id: int) -> None:
+        if not 0 <= id < self.vocab_size:
+            raise TokbenchError(
+                f"The id {id} is out of range: this tokenizer's ids run from 0 to {self.vocab_size - 1}. "
+                "Were the ids made by another one?"
+            )
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        spellings = (data.decode(errors="surrogateescape") for data in self.token_bytes)
+        ids = {text: id for id, text in enumerate(spellings)}
+        ids.update(zip(reversed(self.tokens), reversed(range(self.vocab_size)), strict=True))
+        ids.pop("", None)
+        return ids | self.special_tokens
+
+    @cached_property
+    def _token_objects(self) -> NDArray[np.object_]:
+        return np.array(self.token_bytes, object)
+
+    @cached_property
+    def _spells_text(self) -> bool:
+        return b"".join(self.token_bytes[id] for id in self.encode_text(_PROBE)) == _PROBE.encode()
+
+    @cached_property
+    def _tail_lengths(self) -> Offsets:
+        return self.token_lengths - lengths_of(
+            [data.lstrip(_CONTINUATION_BYTES) for data in self.token_bytes]
+        )
+
+
+class JsonTokenizer(Tokenizer):
+    """A tokenizer whose `.model` is tokbench's own versioned JSON. Its kind's `restore` reads it back."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """All that encoding needs, as JSON values."""
+
+    def model_bytes(self) -> bytes:
+        header = {"format": "tokbench", "format_version": FORMAT_VERSION, "kind": self.kind}
+        return json_bytes(header | {"state": self.state()}, indent=None)
+
+
+def model_path(prefix: PathLike) -> Path:
+    name = os.fspath(prefix)
+    if name.endswith(("/", os.sep)) or Path(name).name in ("", "..", ".model"):
+        raise TokbenchError(f'"{name}" names a folder. Add the tokenizer\'s own name, as in models/mine.')
+    return with_ending(name.removesuffix(".model"), ".model")

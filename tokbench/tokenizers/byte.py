@@ -1,0 +1,40 @@
+"""The baseline: every UTF-8 byte is a token."""
+
+from typing import Any
+
+import numpy as np
+
+from tokbench.arrays import TextBlock, TokenBatch
+from tokbench.tokenizers.base import JsonTokenizer
+from tokbench.tokenizers.kind import Kind
+
+
+class ByteTokenizer(JsonTokenizer):
+    def encode_text(self, text: str) -> list[int]:
+        return list(text.encode())
+
+    def encode_block(self, block: TextBlock) -> TokenBatch:
+        return TokenBatch(block.array.astype(np.int32), block.offsets)
+
+    def decode_ids(self, ids: list[int]) -> str:
+        return bytes(ids).decode(errors="replace")
+
+    def decode_texts(self, batch: TokenBatch) -> list[str]:
+        documents = TextBlock(batch.ids.astype(np.uint8).tobytes(), batch.offsets).documents()
+        return [document.decode(errors="replace") for document in documents]
+
+    def list_token_bytes(self) -> list[bytes]:
+        return [bytes([byte]) for byte in range(256)]
+
+    def state(self) -> dict[str, Any]:
+        return {}
+
+
+BYTE = Kind(
+    "byte",
+    "The 256 bytes of UTF-8: the baseline",
+    train=lambda corpus, vocab_size: ByteTokenizer(),
+    restore=lambda state: ByteTokenizer(),
+    lossless=True,
+    needs_size=False,
+)

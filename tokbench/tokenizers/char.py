@@ -1,0 +1,91 @@
+"""The kind `char`: every character is a token."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokbench.arrays import Offsets, TextBlock, TokenBatch, offsets_of
+from tokbench.corpus import Corpus
+from tokbench.tokenizers.base import END_OF_TEXT
+from tokbench.tokenizers.kind import Kind, Option
+from tokbench.tokenizers.spans import character_offsets
+from tokbench.tokenizers.vocabulary import (
+    SHARED_OPTIONS,
+    Rules,
+    Units,
+    VocabularyTokenizer,
+    code_points,
+    unescape,
+)
+
+
+class CharTokenizer(VocabularyTokenizer):
+    def cut(self, block: TextBlock) -> Units:
+        codes, offsets, _ = self._characters(block)
+        # Assigned backwards, each character's entry ends up as its first position.
+        first = np.full(int(codes.max(initial=0)) + 1, -1, np.int32)
+        first[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
+        types = codes[np.sort(first[first >= 0])]
+        first[types] = np.arange(len(types))
+        return Units(list(map(chr, types.tolist())), TokenBatch(first[codes], offsets))
+
+    def spans(self, block: TextBlock, units: Units) -> tuple[Offsets, Offsets]:
+        edges, kept = character_offsets(block), self._characters(block)[2]
+        return edges[:-1][kept], edges[1:][kept]
+
+    def decode_ids(self, ids: list[int]) -> str:
+        return "".join(map(self.tokens.__getitem__, ids))
+
+    def _characters(self, block: TextBlock) -> tuple[NDArray[np.uint32], Offsets, NDArray[np.bool_] | slice]:
+        """The prepared text's code points, their document offsets, and which characters they are."""
+        # Σ lowers by its place in a word, which must not depend on the next document.
+        text = "".join(map(self.rules.prepare, block)) if self.rules.lowercase else block.data.decode()
+        codes = code_points(text if self.rules.lowercase else self.rules.prepare(text))
+        offsets = np.searchsorted(character_offsets(block), block.offsets)
+        if not self.rules.letters_only:
+            return codes, offsets, slice(None)
+        kept = (codes != 32) | (np.roll(codes, 1) != 32)  # A run of non-letters is one space.
+        kept[offsets[offsets < len(codes)]] = True
+        return codes[kept], offsets_of(kept)[offsets], kept
+
+
+def _train(
+    corpus: Corpus,
+    vocab_size: int | None,
+    *,
+    lowercase: bool,
+    letters_only: bool,
+    stop_words: Sequence[str],
+    min_freq: int,
+    ignore: str,
+    order: str,
+    special_tokens: Sequence[str],
+    specials_at: str,
+) -> CharTokenizer:
+    rules = Rules(lowercase, letters_only, [*ignore, *(word for word in stop_words if len(word) == 1)])
+    return CharTokenizer.train(
+        corpus,
+        rules,
+        special_tokens,
+        size=vocab_size,
+        min_freq=min_freq,
+        order=order,
+        specials_at=specials_at,
+    )
+
+
+CHAR = Kind(
+    "char",
+    "One token for each character seen in training",
+    _train,
+    SHARED_OPTIONS
+    | {
+        "ignore": Option(unescape, "", r"Characters to leave out; \n is the line end"),
+        "order": Option(str, "sorted", "The order of ids", ("sorted", "frequency")),
+        "special_tokens": Option(list, ("<|unk|>", END_OF_TEXT), "The first one is the unknown token"),
+        "specials_at": Option(str, "end", "Where the special tokens' ids go", ("start", "end")),
+    },
+    restore=CharTokenizer.restore,
+    needs_size=False,
+)

@@ -1,0 +1,143 @@
+"""A kind: a name, typed options, and a function from a corpus to a tokenizer."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any
+
+from tokbench.errors import TokbenchError
+
+if TYPE_CHECKING:
+    from tokbench.tokenizers.base import Tokenizer
+
+LARGEST_VOCABULARY = 2_000_000
+
+_TRUTHS = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
+_EXPECTED: dict[Any, str] = {
+    bool: "true or false",
+    int: "a whole number, 0 or more",
+    float: "a number",
+    str: "text",
+    list: "a list separated by commas",
+}
+
+
+class TooSmallError(TokbenchError):
+    """The vocabulary has no room for the alphabet."""
+
+
+@dataclass(frozen=True)
+class Option:
+    """`type` is bool, int, float, str, list (of strings), or a function that makes the value."""
+
+    type: Callable[[Any], Any]
+    default: Any = None
+    help: str = ""
+    choices: tuple[str, ...] = ()
+
+    def parse(self, name: str, value: Any) -> Any:
+        """The typed value of what came from Python or, as a string, from `--set`."""
+        if self.choices:
+            if str(value).lower() not in self.choices:
+                raise unknown(f"{name} value", value, self.choices)
+            return str(value).lower()
+        try:
+            return self._convert(value)
+        except (KeyError, TypeError, ValueError) as error:
+            expected = _EXPECTED.get(self.type, f"another value ({error})")
+            raise TokbenchError(f'The option {name} takes {expected}, not "{value}".') from None
+
+    def _convert(self, value: Any) -> Any:
+        if self.type is bool:
+            return _TRUTHS[str(value).strip().lower()]
+        if self.type is list:
+            return [
+                item for item in (value.split(",") if isinstance(value, str) else map(str, value)) if item
+            ]
+        if self.type in (int, float):
+            number = self.type(str(value))
+            if not (0 <= number < 2**63 and math.isfinite(number)):
+                raise ValueError(value)
+            return number
+        return self.type(value)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Register one under the entry-point group `tokbench.tokenizers`; docs/plugins.md has an example."""
+
+    name: str
+    summary: str
+    # Called as train(corpus, vocab_size, **options), with every option present.
+    train: Callable[..., "Tokenizer"]
+    options: Mapping[str, Option] = field(default_factory=dict)
+    # For a kind whose tokenizer is a JsonTokenizer: makes it again from its state.
+    restore: Callable[[dict[str, Any]], "Tokenizer"] | None = None
+    # Whether decode(encode(x)) == x for every string, with the default options.
+    lossless: bool = False
+    # If false, a size is only an upper limit, and `train` gets None when the user sets none.
+    needs_size: bool = True
+    # Peak memory in training for each byte of text. The corpus is sampled to fit --max-memory.
+    memory_per_byte: float = 0
+
+    def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Every option's value, given or default."""
+        values = {name: option.default for name, option in self.options.items()}
+        for key, value in given.items():
+            name = key.replace("-", "_")
+            if name not in self.options:
+                raise unknown(f"{self.name} option", key, self.options)
+            if value is not None:
+                values[name] = self.options[name].parse(name, value)
+        return values
+
+
+def unknown(what: str, name: Any, valid: Iterable[str]) -> TokbenchError:
+    """The error for a mistyped name, with the list of valid ones."""
+    valid = list(valid)
+    guess = "".join(f' Did you mean "{match}"?' for match in get_close_matches(str(name).lower(), valid, 1))
+    return TokbenchError(
+        f'Unknown {what} "{name}".{guess} Valid ones: {", ".join(valid) or "there are none"}.'
+    )
+
+
+def too_small(vocab_size: int, least: int) -> TooSmallError:
+    return TooSmallError(
+        f"A vocabulary of {vocab_size} is too small for this kind and text. "
+        f"The least size that works is {least}: use --vocab-size {least} or more."
+    )
+
+
+def check_size(vocab_size: Any) -> int:
+    if not re.fullmatch("[0-9]{1,9}", str(vocab_size)) or not 0 < int(vocab_size) <= LARGEST_VOCABULARY:
+        raise TokbenchError(
+            f'A vocabulary size is a whole number from 1 to {LARGEST_VOCABULARY}, not "{vocab_size}".'
+        )
+    return int(vocab_size)
+
+
+def share_out(options: Mapping[str, Any], kinds: Sequence[Kind]) -> dict[str, dict[str, Any]]:
+    """Give each option to every kind that has it. The key `KIND.KEY` is for that kind alone."""
+    shares: dict[str, dict[str, Any]] = {kind.name: {} for kind in kinds}
+    for key, value in sorted(options.items(), key=lambda item: "." in item[0]):
+        owner, _, name = key.rpartition(".")
+        if owner and owner not in shares:
+            raise unknown("kind in this run", owner, shares)
+        named = [kind for kind in kinds if owner in ("", kind.name)]
+        takers = [kind for kind in named if name.replace("-", "_") in kind.options]
+        if not takers:
+            raise unknown("option", name, dict.fromkeys(option for kind in named for option in kind.options))
+        for kind in takers:
+            shares[kind.name][name] = value
+    return shares

@@ -1,0 +1,162 @@
+"""Open a tokenizer: one of ours, or one that another tool made."""
+
+import hashlib
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from tokbench.display import excerpt
+from tokbench.errors import TokbenchError
+from tokbench.files import PathLike, with_ending
+from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers.metadata import Metadata, check_version, read_metadata
+from tokbench.tokenizers.registry import get_kind
+
+LARGEST_MODEL = 512 << 20
+_ENDINGS = (".model", ".tiktoken")
+_HUB_FILES = ("tokenizer.json", "tokenizer.model", "spiece.model", "sentencepiece.bpe.model")
+
+TokenizerLike = Tokenizer | PathLike
+
+
+def load(model: TokenizerLike, *, pattern: str | None = None) -> Tokenizer:
+    """Open a saved prefix, a model file, a folder that holds one, `hf:REPO` or `tiktoken:NAME`.
+
+    `pattern` is the split of a rank file that has none beside it. A `Tokenizer` passes through.
+    """
+    if isinstance(model, Tokenizer):
+        return model
+    name = os.fspath(model)
+    if name.startswith("tiktoken:"):
+        from tokbench.tokenizers.ranks import TiktokenTokenizer
+
+        return TiktokenTokenizer.named(name.removeprefix("tiktoken:"))
+    try:
+        path = _from_hub(name.removeprefix("hf:")) if name.startswith("hf:") else _find(name)
+        if path.stat().st_size > LARGEST_MODEL:
+            raise TokbenchError(f"{path} is over {LARGEST_MODEL >> 20} MiB, so it is no tokenizer.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise TokbenchError(f"Can't read {name}: {error.strerror}.") from error
+    meta = read_metadata(path.with_suffix(".meta.json"), hashlib.sha256(data).hexdigest())
+    tokenizer = _parse(data, path, pattern)
+    tokenizer.meta = meta or tokenizer.meta
+    return tokenizer
+
+
+def load_named(
+    models: Mapping[str, TokenizerLike] | Iterable[TokenizerLike], *, pattern: str | None = None
+) -> dict[str, Tokenizer]:
+    """Several tokenizers under distinct labels. In a list, `NAME=MODEL` sets the label."""
+    if isinstance(models, Mapping):
+        return {str(name): load(model, pattern=pattern) for name, model in models.items()}
+    listed = [models] if isinstance(models, str | os.PathLike | Tokenizer) else list(models)
+    labelled = [_label(model) for model in listed]
+    uses = Counter(label for label, _ in labelled)
+    named: dict[str, Tokenizer] = {}
+    for label, model in labelled:
+        full = label if uses[label] == 1 or isinstance(model, Tokenizer) else os.fspath(model)
+        named[f"{full} #{len(named) + 1}" if full in named else full] = load(model, pattern=pattern)
+    return named
+
+
+def saved_models(folder: PathLike = "models") -> list[Path]:
+    """The `.model` files in a folder."""
+    return sorted(path for path in Path(folder).glob("*.model") if path.is_file())
+
+
+def _label(model: TokenizerLike) -> tuple[str, TokenizerLike]:
+    if isinstance(model, Tokenizer):
+        return model.kind, model
+    name = os.fspath(model)
+    if (given := re.fullmatch(r"([^=/\\]+)=(.+)", name)) and not _candidates(name):
+        return given[1], given[2]
+    path = Path(re.sub("^(hf|tiktoken):", "", name))
+    if path.name in _HUB_FILES or not path.name:
+        return path.resolve().parent.name if path.name else path.resolve().name, model
+    return path.stem if path.suffix in (*_ENDINGS, ".json") else path.name, model
+
+
+def _candidates(name: str) -> list[Path]:
+    path = Path(name).expanduser()
+    # A prefix may be a corpus's name as well, or an exported folder's.
+    files = [*(with_ending(path, ending) for ending in _ENDINGS), path, path / "tokenizer.json"]
+    first = next((file for file in files if file.is_file()), None)
+    return [first] if first else sorted(file for ending in _ENDINGS for file in path.glob(f"*{ending}"))
+
+
+def _find(name: str) -> Path:
+    found = _candidates(name) if name else []
+    if len(found) > 1:
+        raise TokbenchError(f"{name} holds several tokenizers. Name one: {', '.join(map(str, found))}.")
+    if not found:
+        nearby = ", ".join(str(path.with_suffix("")) for path in saved_models()[:12])
+        hint = f"Saved here: {nearby}." if nearby else "Make one with `tokbench train` or `tokbench run`."
+        raise TokbenchError(f'No tokenizer found at "{name}". {hint} For a Hub model, write hf:OWNER/NAME.')
+    return found[0]
+
+
+def _parse(data: bytes, path: Path, pattern: str | None) -> Tokenizer:
+    """The contents decide the format: a file called tokenizer.model may be any of three."""
+    text = data.removeprefix(b"\xef\xbb\xbf")
+    try:
+        if re.search(rb'"format": ?"tokbench"', text):
+            return _restore(json.loads(text), path)
+        if re.match(rb'\s*\{\s*"', text):
+            from tokbench.tokenizers.hf import HuggingFaceTokenizer
+
+            tokenizer: Tokenizer = HuggingFaceTokenizer(text)
+        elif re.match(rb"\s*[A-Za-z0-9+/]+=*[ \t]+\d+\s", text) or path.suffix == ".tiktoken":
+            from tokbench.tokenizers.ranks import TiktokenTokenizer
+
+            tokenizer = TiktokenTokenizer.from_rank_file(text, path, pattern)
+        else:
+            from tokbench.tokenizers.sp import SentencePieceTokenizer
+
+            tokenizer = SentencePieceTokenizer(data)
+        tokenizer.library  # type: ignore[attr-defined]  # noqa: B018 (a damaged file must fail now, not in use)
+    except (TokbenchError, KeyboardInterrupt, MemoryError):
+        raise
+    except BaseException as error:  # A panic in a Rust library is not an Exception.
+        raise TokbenchError(
+            f"{path} is damaged, or is not a tokenizer ({excerpt(str(error), 100)}). Train or fetch it again."
+        ) from error
+    return tokenizer
+
+
+def _restore(saved: dict[str, Any], path: Path) -> Tokenizer:
+    check_version(saved["format_version"], path)
+    try:
+        kind = get_kind(str(saved["kind"]))
+    except TokbenchError as error:
+        raise TokbenchError(f"{path} needs a plug-in that is not installed or is broken. {error}") from error
+    if kind.restore is None:
+        raise ValueError(f"the kind {kind.name} has no such format")
+    tokenizer = kind.restore(saved["state"])
+    tokenizer.meta = Metadata(kind.name)
+    return tokenizer
+
+
+def _from_hub(name: str) -> Path:
+    from huggingface_hub import errors, hf_hub_download
+
+    repo, _, revision = name.partition("@")
+    for file in _HUB_FILES:
+        try:
+            return Path(hf_hub_download(repo, file, revision=revision or None))
+        except errors.RemoteEntryNotFoundError:
+            continue
+        except Exception as error:
+            # The library reports a refusal as a connection fault; the real answer is the cause.
+            response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+            if response is not None and response.status_code in (401, 403, 404):
+                raise TokbenchError(
+                    f"The Hub refused {repo} (HTTP {response.status_code}). The model is likely gated or private, "
+                    "or its name is mistyped. For a gated model, accept its terms and run `hf auth login`."
+                ) from error
+            raise TokbenchError(f"Can't fetch {repo} from the Hub: {error}") from error
+    raise TokbenchError(f"{repo} has none of these files: {', '.join(_HUB_FILES)}.")

@@ -1,0 +1,131 @@
+"""A tiktoken encoding or rank file as a Tokenizer."""
+
+import binascii
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import tiktoken
+
+from tokbench.arrays import TextBlock, TokenBatch
+from tokbench.bpe import patterns
+from tokbench.errors import TokbenchError
+from tokbench.files import with_ending
+from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers.bulk import kernel_pays
+from tokbench.tokenizers.byte_level import ByteLevelBPE
+from tokbench.tokenizers.kind import LARGEST_VOCABULARY, unknown
+from tokbench.tokenizers.metadata import Metadata, check_version
+
+# tiktoken's pattern engine runs out of stack on a million spaces.
+_SAFE_LENGTH = 100_000
+
+
+class TiktokenTokenizer(Tokenizer):
+    meta = Metadata("tiktoken")
+
+    def __init__(self, ranks: dict[bytes, int], pattern: str, special_tokens: dict[str, int]) -> None:
+        self.ranks = ranks
+        self.pattern = pattern
+        self._special_tokens = special_tokens
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        if name not in tiktoken.list_encoding_names():
+            raise unknown("tiktoken encoding", name, tiktoken.list_encoding_names())
+        try:
+            encoding = tiktoken.get_encoding(name)
+        except (OSError, ValueError) as error:
+            raise TokbenchError(
+                f"Can't fetch tiktoken's {name} ({type(error).__name__}). Check the network, or point "
+                "TIKTOKEN_CACHE_DIR at a folder that holds its file."
+            ) from error
+        # tiktoken's README documents these attributes, underscores and all.
+        tokenizer = cls(encoding._mergeable_ranks, encoding._pat_str, encoding._special_tokens)
+        tokenizer.library = encoding
+        return tokenizer
+
+    @classmethod
+    def from_rank_file(cls, data: bytes, path: Path, pattern: str | None) -> Self:
+        """The pattern and the special tokens come from `side_file(path)`, unless a pattern is given."""
+        side: dict[str, Any] = json.loads(side_file(path).read_bytes()) if side_file(path).exists() else {}
+        check_version(side.get("format_version", 1), side_file(path))
+        pattern = patterns.NAMED.get(pattern or "", pattern) or side.get("pattern")
+        if not pattern:
+            raise TokbenchError(
+                f"{path} is a rank file, which holds no split pattern, and {side_file(path).name} is not beside "
+                "it. Give one with --pattern: cl100k, gpt2 or a regular expression."
+            )
+        patterns.compiled(pattern)
+        lines = [line.split() for line in data.splitlines() if line.strip()]
+        ranks = {binascii.a2b_base64(token, strict_mode=True): int(rank) for token, rank in lines}
+        specials = {str(name): int(id) for name, id in side.get("special_tokens", {}).items()}
+        ids = {*ranks.values(), *specials.values()}
+        if any(bytes([byte]) not in ranks for byte in range(256)):
+            raise ValueError("some bytes have no rank")
+        if (
+            len(ids) < len(lines) + len(set(specials.values()))
+            or not 0 <= min(ids) <= max(ids) < LARGEST_VOCABULARY
+        ):
+            raise ValueError("a token or a rank is repeated or out of range")
+        return cls(ranks, pattern, specials)
+
+    @cached_property
+    def library(self) -> Any:
+        return self._open(self.pattern)
+
+    @cached_property
+    def byte_bpe(self) -> ByteLevelBPE:
+        return ByteLevelBPE.from_ranks(self.ranks, self.pattern)
+
+    def model_bytes(self) -> bytes:
+        return self.byte_bpe.to_json(self.special_tokens)
+
+    def encode_text(self, text: str) -> list[int]:
+        if len(text) < _SAFE_LENGTH and not self._split.match(""):
+            ids: list[int] = self.library.encode_ordinary(text)
+            if len(self.library.decode_bytes(ids)) == len(text.encode()):
+                return ids
+        elif kernel_pays(self, len(text), batch=False):
+            return [*self.encode_block(TextBlock.of([text])).ids.tolist()]
+        return self._encode_piece_by_piece(text)
+
+    def encode_block(self, block: TextBlock) -> TokenBatch:
+        return (
+            self.byte_bpe.encode(block) if kernel_pays(self, len(block.data)) else super().encode_block(block)
+        )
+
+    def decode_texts(self, batch: TokenBatch) -> list[str]:
+        return self.spelt_out(batch)
+
+    def list_token_bytes(self) -> list[bytes]:
+        by_id = {id: token for token, id in self.ranks.items()}
+        by_id |= {id: name.encode() for name, id in self.special_tokens.items()}
+        return [by_id.get(id, b"") for id in range(max(by_id) + 1)]
+
+    @property
+    def special_tokens(self) -> dict[str, int]:
+        return self._special_tokens
+
+    def _encode_piece_by_piece(self, text: str) -> list[int]:
+        """Split the text here: tiktoken drops what its pattern leaves unmatched, and panics on an empty match."""
+        cuts = [0, *(edge for match in self._split.finditer(text) for edge in match.span()), len(text)]
+        pieces = map(text.__getitem__, map(slice, cuts, cuts[1:]))
+        return [id for piece in pieces if piece for id in self._unsplit.encode_ordinary(piece)]
+
+    @cached_property
+    def _split(self) -> Any:
+        return patterns.compiled(self.pattern)
+
+    @cached_property
+    def _unsplit(self) -> Any:
+        return self._open(r"(?s).+")
+
+    def _open(self, pattern: str) -> Any:
+        return tiktoken.Encoding("ranks", pat_str=pattern, mergeable_ranks=self.ranks, special_tokens={})
+
+
+def side_file(rank_file: Path) -> Path:
+    """The JSON file beside a rank file: `{"format_version", "pattern", "special_tokens"}`."""
+    return with_ending(rank_file, ".json")

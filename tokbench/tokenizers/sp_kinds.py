@@ -1,0 +1,153 @@
+"""The kinds that SentencePiece trains, with settings that lose no text."""
+
+import io
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import sentencepiece
+
+from tokbench.corpus import Corpus
+from tokbench.errors import TokbenchError
+from tokbench.parallel import interruptible
+from tokbench.tokenizers.kind import Kind, Option, too_small
+from tokbench.tokenizers.sp import SPACE_MARK, SentencePieceTokenizer, schema
+
+# SentencePiece writes a space as ▁, so a real ▁ must travel in disguise. The model itself holds the rules.
+ESCAPES = {SPACE_MARK: "\ue000\ue001", "\ue000": "\ue000\ue000"}
+
+_LONGEST_SENTENCE = 4192
+_SKIPPED_MARK = "▅".encode()  # The trainer drops any sentence that holds it.
+_NORMALIZER_FLAGS = ("add_dummy_prefix", "remove_extra_whitespaces")
+
+_ENGINE_OPTIONS = {
+    "normalization_rule_name": Option(
+        str, "identity", "Unicode normalisation", ("identity", "nfkc", "nmt_nfkc", "nfkc_cf", "nmt_nfkc_cf")
+    ),
+    "character_coverage": Option(float, 0.9995, "The share of the text whose characters get their own piece"),
+    "byte_fallback": Option(bool, True, "Spell other characters in bytes"),
+    "add_dummy_prefix": Option(bool, False, "Put a space before the text"),
+    "remove_extra_whitespaces": Option(bool, False, "Collapse and trim spaces"),
+    "user_defined_symbols": Option(list, (), "Pieces that are always kept whole"),
+    "control_symbols": Option(list, (), "More special tokens"),
+    "required_chars": Option(str, "", "Characters that get a piece however rare"),
+    "pad_id": Option(int, 0),
+    "unk_id": Option(int, 1),
+    "bos_id": Option(int, 2),
+    "eos_id": Option(int, 3),
+    # Unigram's scores depend on the number of threads, so it doesn't follow --workers.
+    "num_threads": Option(int, 16, "The trainer's threads; another number may give other scores"),
+}
+# These say where text comes from and goes, which is tokbench's business, or do nothing.
+_NOT_OFFERED = re.compile(
+    "input.*|model_.*|vocab_size|vocabulary_.*|hard_vocab_limit|max_sentence_length|.*_file|"
+    "shuffle_.*|train_extremely_large_corpus|.*differential.*|accept_language|self_test.*|.*_sentence_size"
+)
+
+
+def _options(**defaults: Any) -> dict[str, Option]:
+    """Ours first, and then the rest of the trainer's own."""
+    options = dict(_ENGINE_OPTIONS)
+    for spec in schema.TrainerSpec.DESCRIPTOR.fields:  # type: ignore[attr-defined]
+        if spec.name not in options and not _NOT_OFFERED.fullmatch(spec.name):
+            options[spec.name] = Option(type(spec.default_value), spec.default_value)
+    for name in ("pad_id", "bos_id", "eos_id"):
+        options[name] = Option(_signed, options[name].default, "-1 leaves the token out")
+    return options | {name: Option(bool, value, options[name].help) for name, value in defaults.items()}
+
+
+def _signed(value: Any) -> int:
+    return int(value)
+
+
+def _train(model_type: str, corpus: Corpus, vocab_size: int | None, **options: Any) -> SentencePieceTokenizer:
+    sentencepiece.set_min_log_level(2)
+    size = vocab_size or 1_000_000
+    rule, flags = (
+        options.pop("normalization_rule_name"),
+        {name: options.pop(name) for name in _NORMALIZER_FLAGS},
+    )
+    forward, backward = dict(ESCAPES), {escaped: plain for plain, escaped in ESCAPES.items()}
+    if model_type == "word":
+        # This model cuts at spaces alone, so a line end gets spaces to be a word of its own.
+        forward["\n"] = " \n "
+        backward |= dict.fromkeys((" \n ", " \n", "\n "), "\n")
+    else:
+        options["user_defined_symbols"] = list(dict.fromkeys(["\n", *options["user_defined_symbols"]]))
+        options["required_chars"] += SPACE_MARK
+    rules = {"norm_map": list(forward.items())} if rule == "identity" else {"rule_name": rule}
+
+    sentences = list(_sentences(corpus, keep_line_end=model_type == "word"))
+    written = io.BytesIO()
+    train = partial(
+        sentencepiece.SentencePieceTrainer.train,
+        sentence_iterator=iter(sentences),
+        model_writer=written,
+        normalizer=sentencepiece.SentencePieceNormalizer(**rules, **flags, escape_whitespaces=True),
+        model_type=model_type,
+        vocab_size=size,
+        hard_vocab_limit=False,
+        max_sentence_length=_LONGEST_SENTENCE + 1,
+        **{name: _as_flag(value) for name, value in options.items() if value not in ("", (), [])},
+    )
+    try:
+        interruptible(train)
+    except (RuntimeError, ValueError, OSError, IndexError) as error:
+        raise _explain(error, size) from error
+
+    proto = schema.ModelProto.FromString(written.getvalue())  # type: ignore[attr-defined]
+    if rule == "identity":
+        inverse = sentencepiece.SentencePieceNormalizer(
+            norm_map=list(backward.items()),
+            escape_whitespaces=False,
+            **dict.fromkeys(_NORMALIZER_FLAGS, False),
+        )
+        proto.denormalizer_spec.ParseFromString(inverse.serialized_normalizer_spec())
+    return SentencePieceTokenizer(proto.SerializeToString())
+
+
+def _sentences(corpus: Corpus, keep_line_end: bool) -> Iterator[bytes]:
+    for block in corpus.blocks():
+        for sentence in block.cut(_LONGEST_SENTENCE).documents():
+            # The trainer strips a final line end, unless something follows it.
+            yield from (sentence + b" " * keep_line_end).split(_SKIPPED_MARK)
+
+
+def _as_flag(value: Any) -> Any:
+    """A list as the trainer's CSV. Its own writer can't quote a line end."""
+    if isinstance(value, list | tuple):
+        return ",".join('"' + item.replace('"', '""') + '"' for item in value)
+    return value
+
+
+def _explain(error: Exception, size: int) -> TokbenchError:
+    if least := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
+        return too_small(size, int(least[1]))
+    reason = re.sub(r"^.*?\.cc\(\d+\) ", "", str(error)).strip()
+    return TokbenchError(f"SentencePiece could not train with these options on this text: {reason}")
+
+
+def _kind(model_type: str, summary: str, memory_per_byte: float, **defaults: Any) -> Kind:
+    return Kind(
+        f"sp-{model_type}",
+        summary,
+        partial(_train, model_type),
+        _options(**defaults),
+        lossless=not defaults,
+        needs_size=model_type != "char",
+        memory_per_byte=memory_per_byte,
+    )
+
+
+SP_BPE = _kind("bpe", "SentencePiece BPE over characters, with byte fallback", 40)
+SP_UNIGRAM = _kind("unigram", "SentencePiece Unigram, with byte fallback", 40)
+SP_CHAR = _kind("char", "SentencePiece characters", 6, byte_fallback=False)
+SP_WORD = _kind(
+    "word",
+    "SentencePiece words, cut at spaces",
+    10,
+    byte_fallback=False,
+    add_dummy_prefix=True,
+    remove_extra_whitespaces=True,
+)

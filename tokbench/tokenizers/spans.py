@@ -1,0 +1,83 @@
+"""Work out which bytes of a text each token stands for."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from tokbench.arrays import AlignedBatch, Offsets, TextBlock, TokenBatch, offsets_of
+
+
+def character_offsets(block: TextBlock) -> Offsets:
+    """The byte offset of every character, and then of the block's end."""
+    return np.append(np.flatnonzero(block.array & 0xC0 != 0x80), len(block.data))
+
+
+def laid_end_to_end(block: TextBlock, batch: TokenBatch, token_lengths: Offsets) -> AlignedBatch | None:
+    """The spans of tokens that spell their text, or None if their lengths show that they don't."""
+    edges = offsets_of(token_lengths[batch.ids])
+    if not np.array_equal(edges[batch.offsets], block.offsets):
+        return None
+    return AlignedBatch(batch.ids, batch.offsets, edges[:-1], edges[1:])
+
+
+def from_reported(
+    block: TextBlock, batch: TokenBatch, spans: Sequence[Sequence[tuple[int, int]]], unit: str
+) -> AlignedBatch:
+    """Spans as a library reports them, in "bytes" or "characters" of each document, made not to overlap."""
+    flat = chain.from_iterable(chain.from_iterable(spans))
+    pairs = np.fromiter(flat, np.int64, 2 * len(batch.ids)).reshape(-1, 2)
+    if unit == "characters":
+        offsets = character_offsets(block)
+        pairs = offsets[
+            pairs + np.repeat(np.searchsorted(offsets, block.offsets[:-1]), batch.lengths)[:, None]
+        ]
+    else:
+        pairs += np.repeat(block.offsets[:-1], batch.lengths)[:, None]
+    starts = np.maximum.accumulate(pairs[:, 0])
+    # Where two tokens claim a character, the earlier one was added: a prefix space, say.
+    ends = np.clip(pairs[:, 1], starts, np.append(starts[1:], len(block.data))[: len(starts)])
+    return AlignedBatch(batch.ids, batch.offsets, starts, ends)
+
+
+def part_characters(block: TextBlock, aligned: AlignedBatch, table: Sequence[bytes], tails: Offsets) -> None:
+    """Move the cuts inside characters to their bytes; libraries report only whole characters.
+
+    `tails[id]` counts the continuation bytes that a token begins with.
+    """
+    ids, starts, ends = aligned.ids, aligned.starts, aligned.ends
+    inside = np.flatnonzero(tails[ids[1:]]) + 1
+    offsets = character_offsets(block)
+    character_ends = offsets[np.minimum(np.searchsorted(offsets, starts[inside], "right"), len(offsets) - 1)]
+    following, after = 0, -1
+    for index, end in zip(inside[::-1].tolist(), character_ends[::-1].tolist(), strict=True):
+        tail = int(tails[ids[index]])
+        following = tail + (following if after == index + 1 and tail == len(table[ids[index]]) else 0)
+        starts[index] = ends[index - 1] = min(max(end - following, starts[index]), ends[index])
+        after = index
+
+
+def by_searching(block: TextBlock, batch: TokenBatch, table: Sequence[bytes]) -> AlignedBatch:
+    """Find each token in its text, for a tokenizer that reports no spans.
+
+    A token that isn't there, an unknown one for instance, stands for what lies between its neighbours.
+    """
+    spans = []
+    for document, ids in zip(block.documents(), batch.tolist(), strict=True):
+        row: list[tuple[int, int]] = []
+        position, missing = 0, False
+        for id in ids:
+            found = document.find(table[id], position, position + len(table[id]) + 256) if table[id] else -1
+            if found < 0:
+                position += missing * _character_length(document, position)
+                missing = True
+                row.append((position, len(document)))  # from_reported ends it where the next one starts.
+            else:
+                position, missing = found + len(table[id]), False
+                row.append((found, position))
+        spans.append(row)
+    return from_reported(block, batch, spans, "bytes")
+
+
+def _character_length(data: bytes, start: int) -> int:
+    return len(data[start : start + 4].decode(errors="ignore")[:1].encode())

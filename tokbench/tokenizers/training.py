@@ -1,0 +1,166 @@
+"""Train a tokenizer of any kind, at a size that suits the corpus and within a memory limit."""
+
+import math
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+from tokbench.corpus import Corpus, CorpusLike, read_corpus
+from tokbench.errors import TokbenchError
+from tokbench.parallel import using
+from tokbench.progress import log, task
+from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers.kind import Kind, TooSmallError, check_size, too_small
+from tokbench.tokenizers.metadata import Metadata
+from tokbench.tokenizers.registry import get_kind, is_built_in
+from tokbench.version import __version__
+
+LONGEST_TRAINING_DOCUMENT = 1 << 20
+
+# Python, the libraries and the blocks in flight, before the trainer holds any text.
+_BASE_MEMORY = 200_000_000
+_LEAST_SAMPLE = 250_000
+_SIZES_BY_BYTES = (
+    (300_000, 2000),
+    (1_000_000, 4000),
+    (8_000_000, 8000),
+    (20_000_000, 16000),
+    (math.inf, 32000),
+)
+
+
+def train(
+    kind: str,
+    corpus: CorpusLike,
+    vocab_size: int | None = None,
+    *,
+    max_memory: int | str | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    **options: Any,
+) -> Tokenizer:
+    """Train a tokenizer of `kind` on files or a `Corpus`. Other keywords are the kind's options."""
+    with using(workers, scheduler):
+        return Training.plan(get_kind(kind), corpus, vocab_size, options, max_memory, seed).run()
+
+
+@dataclass(frozen=True)
+class Training:
+    """A training with everything settled, which can be run, or matched against an earlier one."""
+
+    kind: Kind
+    text: Corpus
+    size: int | None
+    options: dict[str, Any]
+    sampling: dict[str, Any] | None
+
+    @classmethod
+    def plan(
+        cls,
+        kind: Kind,
+        corpus: CorpusLike,
+        vocab_size: int | None,
+        options: Mapping[str, Any],
+        max_memory: int | str | None = None,
+        seed: int = 0,
+    ) -> Self:
+        options, limit = kind.resolve(options), memory_limit(max_memory)
+        size = None if vocab_size is None else check_size(vocab_size)
+        corpus = read_corpus(corpus)
+        text, sampling = _within_memory(corpus, kind, limit, seed)
+        size = size or (suitable_size(corpus) if kind.needs_size else None)
+        return cls(kind, text.cut(LONGEST_TRAINING_DOCUMENT), size, options, sampling)
+
+    def run(self) -> Tokenizer:
+        name, size, start = self.kind.name, self.size, time.perf_counter()
+        try:
+            with task(f"Training {name}"):
+                tokenizer = self.kind.train(self.text, size, **self.options)
+            seconds = time.perf_counter() - start
+            if size and tokenizer.vocab_size > size:
+                raise too_small(size, tokenizer.vocab_size)
+        except TooSmallError as error:
+            raise TooSmallError(str(error).replace("this kind", name)) from None
+        if size and self.kind.needs_size and tokenizer.vocab_size < size:
+            log.warning(
+                "%s reached %d tokens, not %d: the text supports no more.", name, tokenizer.vocab_size, size
+            )
+        tokenizer.meta = replace(self._metadata(), training_seconds=seconds)
+        return tokenizer
+
+    def gave(self, tokenizer: Tokenizer) -> bool:
+        """Whether this same training, on the same text with the same libraries, made `tokenizer`."""
+        # A plug-in's code can change without our knowing.
+        return is_built_in(self.kind) and self._metadata().to_bytes(0, "") == tokenizer.meta.to_bytes(0, "")
+
+    def _metadata(self) -> Metadata:
+        return Metadata(
+            self.kind.name, self.options, self.size, self.text.summary, self.sampling, library_versions()
+        )
+
+
+def suitable_size(corpus: Corpus) -> int:
+    """A vocabulary size that the text can fill, with room for its alphabet."""
+    alphabet: set[str] = set()
+    for shard in islice(corpus.sample(4_000_000).shards(), 200):
+        alphabet.update(shard.load().data.decode())
+    by_bytes = next(size for most_bytes, size in _SIZES_BY_BYTES if corpus.size <= most_bytes)
+    return max(by_bytes, 1000 * math.ceil((1.25 * len(alphabet) + 500) / 1000))
+
+
+def memory_limit(max_memory: int | str | None) -> int:
+    """The limit in bytes. By default it is 60% of the machine's memory, or of the container's."""
+    if max_memory is None:
+        return int(0.6 * _machine_memory())
+    match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) ?([kmgt]?)(i?)b?", str(max_memory).strip().lower())
+    if not match:
+        raise TokbenchError(f'--max-memory takes a size such as 800MB or 4GB, not "{max_memory}".')
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    engines = ("sentencepiece", "tokenizers", "numba", "rjieba")
+    return {"tokbench": __version__} | {name: version(name) for name in engines}
+
+
+def _within_memory(corpus: Corpus, kind: Kind, limit: int, seed: int) -> tuple[Corpus, dict[str, Any] | None]:
+    """The text to train on, and how it was sampled if the whole would not fit."""
+    if not kind.memory_per_byte:
+        return corpus, None
+    fitting = int((limit - _BASE_MEMORY) / kind.memory_per_byte)
+    if fitting < min(_LEAST_SAMPLE, corpus.size):
+        least = math.ceil((_BASE_MEMORY + _LEAST_SAMPLE * kind.memory_per_byte) / 1e6)
+        raise TokbenchError(
+            f"{kind.name} can't train in so little memory. Allow --max-memory {least}MB or more."
+        )
+    if corpus.size <= fitting:
+        return corpus, None
+    share = fitting / corpus.size
+    log.warning(
+        "To stay within %s MB of memory, %s trains on a seeded sample of %.1f%% of the text. See --max-memory.",
+        f"{limit / 1e6:,.0f}",
+        kind.name,
+        100 * share,
+    )
+    sampling = {"share": round(share, 6), "corpus_bytes": corpus.size, "max_memory": limit, "seed": seed}
+    return corpus.sample(fitting, seed), sampling
+
+
+@cache
+def _machine_memory() -> int:
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    for control in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", control).read_bytes()))
+    return min(limits)
