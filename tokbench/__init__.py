@@ -10,6 +10,7 @@ from tokbench.version import __version__ as __version__
 _HOMES = {
     "Corpus": "corpus",
     "read_corpus": "corpus",
+    "clean": "corpus.cleaning",
     "TokenBatch": "arrays",
     "using": "parallel",
     "Kind": "tokenizers",
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from tokbench.arrays import TokenBatch as TokenBatch
     from tokbench.corpus import Corpus as Corpus
     from tokbench.corpus import read_corpus as read_corpus
+    from tokbench.corpus.cleaning import clean as clean
     from tokbench.parallel import using as using
     from tokbench.tokenizers import Kind as Kind
     from tokbench.tokenizers import Option as Option

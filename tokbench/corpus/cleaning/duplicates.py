@@ -1,0 +1,141 @@
+"""Repeated paragraphs. A repeated line of a wrapped paragraph, a dialogue, a song or a program is not one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from xxhash import xxh3_128_digest
+
+from tokbench.corpus.cleaning.lines import Indices, Lines, Mask, runs, spread, sums
+from tokbench.corpus.cleaning.shapes import LONG_LINE, is_heading
+from tokbench.extras import require
+
+# Anything shorter recurs by right: a couplet, a formula, "What do you mean?".
+_LEAST_COLUMNS, _LEAST_BYTES = 50, 60
+# A block of short lines may be a refrain, up to this many columns in all.
+_LONGEST_REFRAIN = 600
+# A block with this many short lines, and fewer long ones, is a conversation.
+_TURNS = range(8, 200)
+_SPEAKER = re.compile(r"""(?:\[[^\]]{1,30}\] ?)?[^\s:：，。,.]{1,12}(?: \w{1,12})?[:：](?! ?["“「『‘'])""")
+
+_SIMILARITY, _PERMUTATIONS, _BANDS = 0.8, 128, 16
+
+
+@dataclass(frozen=True)
+class Paragraphs:
+    """A page's paragraphs: the first and last line of each, and its hash.
+
+    A record, its blocks and their lines can all be paragraphs. The outer comes before the inner.
+    """
+
+    spans: Indices
+    hashes: list[bytes]
+    sketches: dict[int, Any]
+
+    @classmethod
+    def of(cls, lines: Lines, sketched: bool) -> "Paragraphs":
+        alone = np.flatnonzero(_lines_that_are_paragraphs(lines))
+        records = _records(lines)
+        parts = [records, _blocks(lines), np.column_stack([alone, alone])]
+        # One number for each span, so that sorting puts outer before inner and brings equals together.
+        size = len(lines) + 1
+        keys = np.sort(np.concatenate([part[:, 0] * size + (size - 1 - part[:, 1]) for part in parts]))
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        spans = np.column_stack([keys // size, size - 1 - keys % size])
+        data, starts, ends = lines.data, lines.starts[spans[:, 0]], lines.ends[spans[:, 1]]
+        places = zip(starts.tolist(), ends.tolist(), strict=True)
+        hashes = [xxh3_128_digest(data[start:end].lstrip()) for start, end in places]
+        return cls(spans, hashes, _sketches(lines, spans) if sketched else {})
+
+
+class Seen:
+    """The paragraphs met so far. It keeps their hashes, not their text."""
+
+    def __init__(self) -> None:
+        self._hashes: set[bytes] = set()
+        self._sketches: list[Any] = []
+        self._index: Any = None
+
+    def repeats(self, paragraphs: Paragraphs) -> Iterator[tuple[str, int]]:
+        """Take in a page's paragraphs, and yield the rule and the number of each that isn't new."""
+        seen = self._hashes
+        for number, digest in enumerate(paragraphs.hashes):
+            if digest in seen:
+                yield "duplicate", number
+            else:
+                seen.add(digest)
+                if number in paragraphs.sketches and self._resembles(paragraphs.sketches[number]):
+                    yield "near-duplicate", number
+
+    def _resembles(self, sketch: Any) -> bool:
+        if self._index is None:
+            self._index = require("rensa", "minhash").RMinHashLSH(_SIMILARITY, _PERMUTATIONS, _BANDS)
+        if any(sketch.jaccard(self._sketches[key]) >= _SIMILARITY for key in self._index.query(sketch)):
+            return True
+        self._index.insert(len(self._sketches), sketch)
+        self._sketches.append(sketch)
+        return False
+
+
+def may_recur(lines: Lines, first: int, last: int) -> bool:
+    """Whether a repeated paragraph stays all the same. Few repeat, so only those are read this closely."""
+    whole_record = lines.record_ends[first - 1] and lines.record_ends[(last + 1) % len(lines)]
+    if first < last and whole_record:
+        return False
+    if any(lines.is_code(index) for index in range(first, last + 1)):
+        return True
+    if first < last or whole_record or lines.widths[first] >= LONG_LINE:
+        return False
+    among_others = lines[first - 1] or lines[first + 1]
+    return is_heading(lines[first]) or bool(among_others and _SPEAKER.match(lines[first]))
+
+
+def _long_enough(lines: Lines, firsts: Indices, lasts: Indices) -> Mask:
+    columns, size = sums(lines.widths, firsts, lasts), sums(lines.sizes, firsts, lasts)
+    return (columns >= _LEAST_COLUMNS) & (size >= _LEAST_BYTES)
+
+
+def _records(lines: Lines) -> Indices:
+    firsts, lasts = runs(~lines.record_ends if lines.record_ends.any() else lines.record_ends)
+    return np.column_stack([firsts, lasts])[_long_enough(lines, firsts, lasts)]
+
+
+def _blocks(lines: Lines) -> Indices:
+    """The runs of lines between blank ones that are a line alone, wrapped prose, or too long for a refrain."""
+    firsts, lasts = runs(lines.filled)
+    breaks = lasts - firsts
+    # Verse starts its lines with capitals, and ends those in Chinese with a comma.
+    next_first = np.roll(lines.first, -1)
+    run_on = lines.wrapped & ~((next_first >= ord("A")) & (next_first <= ord("Z")))
+    prose = (sums(run_on, firsts, lasts) > 0) & (2 * sums(lines.wrapped, firsts, lasts) >= breaks)
+    wanted = (breaks == 0) | prose | (sums(lines.widths, firsts, lasts) > _LONGEST_REFRAIN)
+    return np.column_stack([firsts, lasts])[wanted & _long_enough(lines, firsts, lasts)]
+
+
+def _lines_that_are_paragraphs(lines: Lines) -> Mask:
+    short = (lines.widths < _LEAST_COLUMNS) | (lines.sizes < _LEAST_BYTES)
+    firsts, lasts = runs(lines.filled)
+    turns = sums(short, firsts, lasts)
+    conversation = (turns >= _TURNS.start) & (turns < _TURNS.stop) & (2 * turns > lasts - firsts)
+    in_wrap = np.roll(lines.wrapped, 1) | np.roll(lines.wrapped, -1)
+    sentences = lines.closed & ~short & ~in_wrap & ~spread(conversation, lines.filled)
+    paragraphs: Mask = sentences | (lines.widths >= LONG_LINE)
+    return paragraphs
+
+
+def _sketches(lines: Lines, spans: Indices) -> dict[int, Any]:
+    """MinHashes of whole records, or of a text's innermost paragraphs, so that none is like its own part."""
+    if lines.record_ends.any():
+        chosen = lines.record_ends[spans[:, 0] - 1] & lines.record_ends[spans[:, 1] + 1]
+    else:
+        chosen = spans[:, 1] < np.append(spans[1:, 0], len(lines))
+    sketches = {}
+    for number in np.flatnonzero(chosen).tolist():
+        text = " ".join(lines.text(*spans[number]).lower().split())
+        # Three Chinese characters say about as much as five letters.
+        length = 3 if len(text.encode()) > 2 * len(text) else 5
+        sketches[number] = require("rensa", "minhash").RMinHash(_PERMUTATIONS, 0)
+        sketches[number].update([text[start : start + length] for start in range(len(text) - length + 1)])
+    return sketches

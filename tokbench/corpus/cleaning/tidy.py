@@ -1,0 +1,147 @@
+"""The rules that need to see only one page: each is run on the lines that it might change."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tokbench.corpus.cleaning import spacing
+from tokbench.corpus.cleaning.lines import Characters, Lines, Mask, runs, sums
+from tokbench.corpus.cleaning.markup import strip_markup
+from tokbench.corpus.cleaning.rules import Rules
+from tokbench.corpus.cleaning.shapes import is_code
+from tokbench.corpus.cleaning.tally import Tally
+from tokbench.corpus.cleaning.wording import rewordings
+from tokbench.corpus.decoding import unix_line_ends
+
+# One change can uncover another, but real text settles within a few rounds.
+_MOST_ROUNDS = 32
+
+_SPACES = Characters(spacing.SPACES)
+_PAUSES = Characters(spacing.PAUSES)
+_ORNAMENTS = Characters(spacing.ORNAMENTS)
+_INVISIBLES = Characters(spacing.INVISIBLES)
+
+
+class _Edit(NamedTuple):
+    rule: str
+    change: Callable[[str], str]
+    suspects: Mask
+    spares_code: bool = False
+
+
+def mend(lines: Lines, rules: Rules, tally: Tally) -> Lines:
+    """Rewrite lines until no rule finds anything to change."""
+    for _ in range(_MOST_ROUNDS):
+        if not (changes := _changes(lines, rules, tally)):
+            break
+        lines = Lines(unix_line_ends(lines.replaced(changes)))  # `&#13;` gives a carriage return.
+    return lines
+
+
+def tidy(lines: Lines, rules: Rules, tally: Tally) -> Lines:
+    """Mend lines, and drop separators and spare blank lines."""
+    while True:
+        lines = mend(lines, rules, tally)
+        dropped = np.zeros(len(lines), np.bool_)
+        for rule, first, last in _unwanted(lines, rules):
+            if not dropped[first]:
+                dropped[first : last + 1] = True
+                tally.dropped(rule, lines.text(first, last))
+        if not dropped.any():
+            return _close_gaps(lines, tally)
+        lines = Lines(lines.without(dropped))
+
+
+def _changes(lines: Lines, rules: Rules, tally: Tally) -> dict[int, str]:
+    changes: dict[int, str] = {}
+    spaced = set()
+    for rule, change, suspects, spares_code in _edits(lines, rules):
+        for index, original in lines.each(suspects):
+            line = changes.get(index, original)
+            # A line that has just been split waits for the next round.
+            if "\n" in line or (new := change(line)) == line or (spares_code and is_code(line)):
+                continue
+            changes[index] = new
+            if rule != "whitespace" or index not in spaced:
+                tally.changed(rule, line, new)
+            if rule == "whitespace":
+                spaced.add(index)
+    return dict(sorted(changes.items()))
+
+
+def _edits(lines: Lines, rules: Rules) -> Iterator[_Edit]:
+    array, free = lines.array, ~lines.fenced
+
+    def having(places: Mask) -> Mask:
+        return lines.holding(np.flatnonzero(places)) & free
+
+    # Every character that matters here is a control, or starts with one of a few pairs of bytes.
+    one, two = array[:-1], array[1:]
+    odd = ((one < 32) & (one != 10)) | (one == 0x7F) | (one == 0xC2)
+    odd |= ((one == 0xE2) & (two <= 0x81)) | ((one == 0xEF) & (two == 0xBB))
+    places = np.flatnonzero(odd)
+    codes = lines.codes(places)
+    no_break = lines.holding(places[codes == 0xA0]) & free
+    # The first of two spaces, plain or ideographic, that follow something other than ASCII.
+    gaps = np.flatnonzero((array[:-2] >= 0x80) & (array[1:-1] == 32) & (array[2:] == 32)) + 1
+    scarred = lines.holding(gaps[_PAUSES[lines.codes_before(gaps)]]) & free
+    wide = np.flatnonzero((array[:-3] == 0xE3) & (array[2:-1] == 0x80) & (array[3:] == 0xE3))
+    indented_within = lines.holding(wide[array[wide - 1] != 10]) & free
+    padded = _SPACES[lines.last] | (_SPACES[lines.first] & (lines.first != 32)) | _padded_oddly(lines)
+
+    yield _Edit("invisible", spacing.strip_invisible, lines.holding(places[_INVISIBLES[codes]]) & free)
+    yield _Edit("markup", strip_markup, having((array == ord("<")) | (array == ord("&"))), spares_code=True)
+    yield _Edit("paragraphs", spacing.split_paragraphs, no_break | indented_within, spares_code=True)
+    yield _Edit("whitespace", spacing.trim, padded & free)
+    yield _Edit("whitespace", _unless_just_made_splittable(spacing.even_out), no_break | scarred, True)
+    for rule, change in rewordings(rules):
+        yield _Edit(rule, change, lines.filled)
+
+
+def _unless_just_made_splittable(change: Callable[[str], str]) -> Callable[[str], str]:
+    """Spaces that `&nbsp;` has just become are still needed, to show where paragraphs start."""
+    return lambda line: change(line) if spacing.split_paragraphs(line) == line else line
+
+
+def _padded_oddly(lines: Lines) -> Mask:
+    """Which lines start with a plain space and hold a wide or no-break one."""
+    spaced = lines.first == 32
+    return spaced & (lines.widths < lines.sizes) if spaced.any() else spaced
+
+
+def _unwanted(lines: Lines, rules: Rules) -> Iterator[tuple[str, int, int]]:
+    for index in np.flatnonzero(_ORNAMENTS[lines.last] & lines.filled & ~lines.fenced).tolist():
+        if spacing.is_separator(lines, index):
+            yield "separator", index, index
+    if rules.min_length:
+        for first, last in _short_documents(lines, rules.min_length):
+            yield "min-length", first, last
+
+
+def _short_documents(lines: Lines, least: int) -> Iterator[tuple[int, int]]:
+    if lines.record_ends.any():
+        firsts, lasts = runs(~lines.record_ends)
+    else:  # The last line of a wrapped paragraph is no document of its own.
+        firsts = lasts = np.flatnonzero(lines.filled & ~np.roll(lines.wrapped, 1))
+        firsts = lasts = firsts[~lines.wrapped[firsts]]
+    short = sums(lines.sizes, firsts, lasts) < 4 * least
+    for first, last in zip(firsts[short].tolist(), lasts[short].tolist(), strict=True):
+        if 0 < len(lines.text(first, last).strip()) < least:
+            yield first, last
+
+
+def _close_gaps(lines: Lines, tally: Tally) -> Lines:
+    """Leave one blank line of each run, except in code. The page's own edges are for the writer to join."""
+    firsts, lasts = runs(lines.sizes == 0)
+    spare = np.zeros(len(lines), np.bool_)
+    edge = np.append(lines.record_ends, lines.record_ends.any())  # Index -1 is the page's start.
+    at_edge = edge[firsts - 1] | edge[lasts + 1]
+    wide = (lasts > firsts) & (firsts > 0) & (lasts + 1 < len(lines))
+    for first, last, whole in np.column_stack([firsts, lasts, at_edge])[wide | at_edge].tolist():
+        if whole or not (lines.is_code(first - 1) or lines.is_code(last + 1)):
+            spare[first + (not whole) : last + 1] = True
+    if not spare.any():
+        return lines
+    tally.counts["blank-lines"] += int(spare.sum())
+    return Lines(lines.without(spare))

@@ -1,0 +1,32 @@
+"""What cleaning changed, for the terminal."""
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from tokbench.corpus.cleaning.tally import CleaningReport, Example
+from tokbench.display import excerpt, visible
+from tokbench.report.tables import table
+
+_SPACE_MARKS = str.maketrans({"\xa0": "⍽", "\u3000": "□"})
+
+
+def cleaning_summary(report: CleaningReport, examples: bool = True) -> RenderableType:
+    """The count of each rule, with a few examples of it."""
+    sizes = f"{report.bytes_in:,} bytes of text in, {report.bytes_out:,} out"
+    parts: list[RenderableType] = [Text(visible(f"Cleaned {report.corpus} into {report.output}: {sizes}."))]
+    if not report.rules:
+        return Group(*parts, Text("No rule found anything to change."))
+    header = ["Rule", "Count", "Of", "Examples"][: 3 + examples]
+    rows = ([r.rule, r.count, r.unit, Text("\n".join(map(_example, r.examples)))] for r in report.rules)
+    parts.append(table(header, (row[: len(header)] for row in rows)))
+    if report.rejects:
+        parts.append(Text(visible(f"All that was dropped is in {report.rejects}.")))
+    return Group(*parts)
+
+
+def _example(example: Example) -> str:
+    if example.after is None:
+        return excerpt(example.before, 44)
+    return " → ".join(
+        f'"{excerpt(text.translate(_SPACE_MARKS), 20)}"' for text in (example.before, example.after)
+    )
