@@ -92,7 +92,7 @@ def _contents_pages(fetcher: Fetcher, recipe: Recipe) -> list[Page]:
         try:
             pages.append(page := parse(fetcher.get(url), recipe.encoding))
         except CrawlError as error:
-            raise NoContentsError(str(error)) from error
+            raise NoContentsError(f"The contents page, {url}, couldn't be read. {error}") from error
         seen |= {url, page.url}
         url = next_contents_page(pages, recipe, seen)
     return pages

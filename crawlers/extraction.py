@@ -1,7 +1,7 @@
 """Find a chapter's text on a page that no recipe describes.
 
-trafilatura tells text from furniture well, but it is made for articles: it may drop short lines, such as verse
-and speech, or run them together. So it only points the way, and the element that it points to is read whole.
+trafilatura tells text from furniture well, but it is made for articles: it may drop short lines, such as
+verse and speech. So it only points the way, and the element that it points to is read whole.
 """
 
 import re

@@ -11,6 +11,7 @@ _HOMES = {
     "Corpus": "corpus",
     "read_corpus": "corpus",
     "clean": "corpus.cleaning",
+    "crawl": "study.crawl",
     "TokenBatch": "arrays",
     "using": "parallel",
     "Kind": "tokenizers",
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from tokbench.corpus import read_corpus as read_corpus
     from tokbench.corpus.cleaning import clean as clean
     from tokbench.parallel import using as using
+    from tokbench.study.crawl import crawl as crawl
     from tokbench.tokenizers import Kind as Kind
     from tokbench.tokenizers import Option as Option
     from tokbench.tokenizers import Tokenizer as Tokenizer

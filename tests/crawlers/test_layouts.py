@@ -85,8 +85,9 @@ def test_unclosed_tags_nest_without_losing_text(layout, crawled):
 
 def test_inline_markup_and_wrapped_source(crawled):
     body = (
-        "<h2>第1回　渡口闲谈旧年事，灯前细算来日粮</h2>开头<b>加粗</b>的字<p>姓<上雨下单>，见<a href='/n'>注</a>\n"
-        "  而已。</p>夹在中间<p>It was\n  dark.</p><ruby>巳<rt>sì</rt></ruby>时<p>上一回说到<a href='/p'>某人</a>。"
+        "<h2>第1回　渡口闲谈旧年事，灯前细算来日粮</h2>开头<b>加粗</b>的字"
+        "<p>姓<上雨下单>，见<a href='/n'>注</a>\n  而已。</p>夹在中间<p>It was\n  dark.</p>"
+        "<ruby>巳<rt>sì</rt></ruby>时<p>上一回说到<a href='/p'>某人</a>。"
     )
     with novel_site(BOOK[:1], "5000yan-2021") as site:
         site.pages[site.paths[0]] = framed(f'<div class="grap">{body}</div>')
@@ -156,7 +157,7 @@ def test_chapters_over_several_pages(second, says, crawled):
             rest = f'<div class="grap">{title}（2/2）<br>{tagged(lines[2:])}</div>'
             first = f'<div class="grap">{tagged(lines[:2])}本章未完，请点击下一页继续阅读</div>'
             site.pages[site.paths[index]] = framed(f'{first}<a href="{path}">{says}</a>', title)
-            site.pages[path] = framed(f'{rest}<a href="{(site.paths + ["/"])[index + 1]}">下一页</a>', title)
+            site.pages[path] = framed(f'{rest}<a href="{[*site.paths, "/"][index + 1]}">下一页</a>', title)
         assert crawled("hongloumeng", url=site.url) == book_text(BOOK)
 
 
