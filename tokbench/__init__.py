@@ -20,9 +20,16 @@ _HOMES = {
     "kinds": "tokenizers",
     "load": "tokenizers",
     "train": "tokenizers",
+    "segment": "analysis.segments",
+    "replay_merges": "tokenizers.merge_replay",
+    "Vocabulary": "analysis.audit",
+    "audit": "analysis.audit",
 }
 
 if TYPE_CHECKING:
+    from tokbench.analysis.audit import Vocabulary as Vocabulary
+    from tokbench.analysis.audit import audit as audit
+    from tokbench.analysis.segments import segment as segment
     from tokbench.arrays import TokenBatch as TokenBatch
     from tokbench.corpus import Corpus as Corpus
     from tokbench.corpus import read_corpus as read_corpus
@@ -35,6 +42,7 @@ if TYPE_CHECKING:
     from tokbench.tokenizers import kinds as kinds
     from tokbench.tokenizers import load as load
     from tokbench.tokenizers import train as train
+    from tokbench.tokenizers.merge_replay import replay_merges as replay_merges
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tokbench.cli import clean, crawl, listing, tokenize
+from tokbench.cli import clean, crawl, inspect, listing, tokenize
 from tokbench.version import __version__
 
 app = typer.Typer(
@@ -40,4 +40,6 @@ app.command()(clean.clean)
 app.command()(tokenize.train)
 app.command()(tokenize.encode)
 app.command(context_settings={"ignore_unknown_options": True})(tokenize.decode)
+app.command()(inspect.segment)
+app.command()(inspect.vocab)
 app.command("list")(listing.list_)

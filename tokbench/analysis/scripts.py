@@ -1,0 +1,46 @@
+"""Which script a token is written in."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import regex
+
+PARTIAL = "Partial character"
+
+_SCRIPTS = (
+    *("Han", "Latin", "Hangul", "Cyrillic", "Greek", "Arabic", "Hebrew", "Thai", "Devanagari", "Bengali"),
+    *("Tamil", "Telugu", "Kannada", "Malayalam", "Gujarati", "Gurmukhi", "Oriya", "Sinhala", "Myanmar"),
+    *("Khmer", "Lao", "Tibetan", "Mongolian", "Georgian", "Armenian", "Ethiopic", "Bopomofo"),
+)
+# The first that matches a character names it.
+_WRITING = {name: rf"(?=[\p{{L}}\p{{M}}\p{{Nl}}])\p{{Script={name}}}" for name in _SCRIPTS} | {
+    "Kana": r"[\p{Hiragana}\p{Katakana}ー]",
+    "Other script": r"(?!\p{Common})\p{L}",
+}
+# A token without letters takes the first of these that it holds.
+_REST = {"Digits": r"\p{N}", "Symbols": r"[^\p{P}\s]", "Punctuation": r"\p{P}", "White space": r"\s"}
+_NAMES = [PARTIAL, *_WRITING, *_REST]
+_CLASSIFY = regex.compile("|".join(f"({each})" for each in [r"\p{Cs}", *_WRITING.values(), *_REST.values()]))
+
+
+class _Classes(dict[int, int]):
+    """A table for `str.translate` that fills itself: from a code point to its place in `_NAMES`."""
+
+    def __missing__(self, code: int) -> int:
+        self[code] = _CLASSIFY.match(chr(code)).lastindex - 1  # type: ignore[union-attr, operator]
+        return self[code]
+
+
+def scripts_of(tokens: Iterable[bytes]) -> list[str]:
+    """Each token's script. Spaces, digits and punctuation beside letters don't count."""
+    classes = _Classes()
+    return [_name(frozenset(token.decode(errors="surrogateescape").translate(classes))) for token in tokens]
+
+
+@cache
+def _name(classes: frozenset[str]) -> str:
+    names = [_NAMES[code] for code in sorted(map(ord, classes))]
+    writing = [name for name in names if name in _WRITING]
+    if PARTIAL in names or len(writing) < 2:
+        return names[0] if names else "Empty"
+    return "Kana" if writing == ["Han", "Kana"] else "Mixed scripts"

@@ -1,0 +1,97 @@
+"""Lay a segmentation out in columns of text that are the same in every row, for a terminal or a page."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+from tokbench.analysis.segments import Mark, Row, Segmentation
+from tokbench.display import excerpt, visible
+
+# Longer runs without a cut are parted, so that a line can wrap there.
+_WIDEST_COLUMN = 12
+_STAND_INS = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥"})
+# What takes no room, or room that can't be seen.
+_HIDDEN = re.compile("[^\\S ]|[\xad\u2060-\u2065\ufe00-\ufe0f\U000e0000-\U000e01ef]")
+
+
+class Slot(NamedTuple):
+    """One row of one column."""
+
+    opens: bool
+    closes: bool
+    # "split", a mark's kind, or empty.
+    state: str
+    note: str
+
+
+class Column(NamedTuple):
+    start: int
+    end: int
+    text: str
+    disputed: bool
+    slots: tuple[Slot, ...]
+
+
+def columns_of(segmentation: Segmentation) -> list[Column]:
+    text, rows = segmentation.text, segmentation.rows
+    split = set(chain.from_iterable(row.splits for row in rows))
+    line_ends = (match.end() for match in re.finditer("\n", text))
+    cuts = sorted(split.union((at + 1 for at in split), line_ends, *(row.cuts for row in rows)))
+    edges = [*(at for start, end in pairwise(cuts) for at in range(start, end, _WIDEST_COLUMN)), len(text)]
+    disputed = set(chain.from_iterable(range(*span) for span in segmentation.disagreements))
+    slots = zip(*(_slots(row, edges) for row in rows), strict=True)
+    return [
+        Column(start, end, legible(text[start:end]), start in disputed, column)
+        for (start, end), column in zip(pairwise(edges), slots, strict=True)
+    ]
+
+
+@lru_cache(maxsize=1 << 15)
+def legible(text: str) -> str:
+    """`text` with its white space and invisible characters in plain sight."""
+    shown = _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], visible(text.translate(_STAND_INS)))
+    return "◌" + shown if shown and unicodedata.category(shown[0])[0] == "M" else shown
+
+
+def verdict(row: Row) -> str:
+    """The row's token count and round-trip mark, in words."""
+    count = f"{len(row.ids):,} token{'s' * (len(row.ids) != 1)}"
+    return f"{count}, {'✓ round trip' if row.round_trip else '✗ text changed'}"
+
+
+def decoded_near_change(text: str, row: Row) -> str:
+    """What a row decodes to, from a little before the first place where that is not `text`."""
+    pairs = enumerate(zip(text, row.decoded, strict=False))
+    first = next((at for at, (was, now) in pairs if was != now), min(len(text), len(row.decoded)))
+    start = first - 10 if first > 30 else 0
+    return "…" * bool(start) + excerpt(row.decoded[start:])
+
+
+_slot = lru_cache(maxsize=1 << 15)(Slot)
+
+
+def _slots(row: Row, edges: list[int]) -> list[Slot]:
+    cuts = set(row.cuts)
+    states = dict.fromkeys(row.splits, "split")
+    notes = {position: _bytes_note(parts) for position, parts in row.splits.items()}
+    for mark in row.marks:
+        if mark.kind != "added":
+            states.update(dict.fromkeys(range(mark.start, mark.end), mark.kind))
+        notes[mark.start] = f"{_mark_note(mark)} {notes.get(mark.start, '')}".strip()
+    return [
+        _slot(start in cuts, end in cuts, states.get(start, ""), notes.get(start, ""))
+        for start, end in pairwise(edges)
+    ]
+
+
+@lru_cache(maxsize=1 << 15)
+def _bytes_note(parts: tuple[bytes, ...]) -> str:
+    return "|".join(part.hex().upper() for part in parts)
+
+
+def _mark_note(mark: Mark) -> str:
+    becomes = legible(mark.becomes[:_WIDEST_COLUMN]) + "…" * (len(mark.becomes) > _WIDEST_COLUMN)
+    notes = {"altered": f"=>{becomes}", "added": f"+{becomes}", "implied": ""}
+    return notes.get(mark.kind, mark.kind)

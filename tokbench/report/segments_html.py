@@ -1,0 +1,97 @@
+"""A segmentation as HTML, for the report and the playground."""
+
+import zlib
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader
+from markupsafe import Markup, escape
+from rich.cells import cell_len
+
+from tokbench.analysis.segments import Row, Segmentation
+from tokbench.display import visible
+from tokbench.report.columns import Column, Slot, columns_of
+
+HUES = 8
+# In pixels, as in segments.css.
+_ROW_HEIGHT, _NOTE_HEIGHT, _LINE_GAP, _BASELINE = 30, 10, 20, 24
+_LONGEST_LABEL = 14
+
+
+class Label(NamedTuple):
+    name: str
+    short: str
+    hue: str
+    baseline: int
+
+
+@dataclass(frozen=True)
+class View:
+    """What the macro `cuts` of templates/segments.html draws."""
+
+    labels: list[Label]
+    line_height: int
+    columns: list[Markup]
+    # Where each column starts in the text, and then the text's end.
+    edges: list[int]
+
+    @property
+    def key(self) -> str:
+        """An id that two views on one page share only if their labels are alike."""
+        return f"names-{zlib.crc32(ascii((self.labels, self.line_height)).encode()):x}"
+
+    def __html__(self) -> Markup:
+        return Markup(_macros().cuts(self))
+
+
+def segments_html(segmentation: Segmentation, hues: list[int] | None = None) -> View:
+    """Put the result in a template as `{{ view }}`, on a page that has segments.css."""
+    labels, styles, top = [], [], 0
+    for row, hue in zip(segmentation.rows, hues or range(len(segmentation.rows)), strict=True):
+        labels.append(Label(visible(row.name), _shortened(row.name), f"h{hue % HUES}", top + _BASELINE))
+        styles.append(labels[-1].hue + " tall" * _has_notes(row))
+        top += _ROW_HEIGHT + _NOTE_HEIGHT * _has_notes(row)
+    columns, text = columns_of(segmentation), segmentation.text
+    drawn = [_column(column, styles, text[column.end - 1] == "\n") for column in columns]
+    return View(labels, top + _LINE_GAP, drawn, [*(column.start for column in columns), len(text)])
+
+
+def key_html() -> Markup:
+    """What the colours mean."""
+    return Markup(_macros().key())
+
+
+def _column(column: Column, styles: list[str], ends_line: bool) -> Markup:
+    """Not in the macro: a page has tens of thousands of slots, and Jinja would escape each anew."""
+    text = str(escape(column.text))
+    slots = "".join([text.join(_slot(style, slot)) for style, slot in zip(styles, column.slots, strict=True)])
+    return Markup(f"<div{' class=disputed' * column.disputed}>{slots}</div>{'<hr>' * ends_line}")
+
+
+@lru_cache(maxsize=1 << 15)
+def _slot(style: str, slot: Slot) -> tuple[str, str]:
+    """What goes before a slot's text, and after it."""
+    classes = f"{style}{' opens' * slot.opens}{' closes' * slot.closes} {slot.state}".strip()
+    return (
+        f'<span class="{classes}">',
+        f"<small>{escape(slot.note)}</small></span>" if slot.note else "</span>",
+    )
+
+
+def _has_notes(row: Row) -> bool:
+    return bool(row.splits) or any(mark.kind != "implied" for mark in row.marks)
+
+
+def _shortened(name: str) -> str:
+    short = visible(name)
+    while cell_len(short) > _LONGEST_LABEL:
+        middle = len(short) // 2
+        short = short[: middle - 1] + "…" + short[middle + 1 :]
+    return short
+
+
+@cache
+def _macros() -> Any:
+    environment = Environment(loader=PackageLoader("tokbench.report"), autoescape=True)
+    return environment.get_template("segments.html").module

@@ -1,0 +1,98 @@
+"""A vocabulary's statistics, audits and search results in the terminal."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from tokbench.analysis.audit import Audit, Entry, Found, Statistics
+from tokbench.display import visible
+from tokbench.report.columns import legible
+from tokbench.report.tables import table
+
+_LONGEST_LISTED = 8
+_LONGEST_EXAMPLE = 24
+_MOST_SPECIAL_TOKENS = 12
+
+
+def audit_view(name: str, audit: Audit, other: str | None = None) -> Iterator[RenderableType]:
+    """`other` names the vocabulary of the overlap."""
+    yield from _statistics(name, audit.statistics)
+    yield _finding("Unreachable", audit.unreachable, "that their own text does not give")
+    yield _finding("Partial characters", audit.partial_characters, "that are not whole characters")
+    if audit.missing_bytes is None:
+        yield _headed("Missing bytes", "it has no byte tokens, so it can't spell a character that it lacks")
+    else:
+        listed = " ".join(f"{byte:02X}" for byte in audit.missing_bytes)
+        yield _headed("Missing bytes", listed or "none, so it can spell any character")
+    if use := audit.use:
+        share = use.unused.count / audit.statistics.vocab_size
+        where = f"({share:.1%}) that are not among the {use.tokens:,} of {visible(use.corpus)}"
+        yield _finding("Unused", use.unused, where)
+    if overlap := audit.overlap:
+        other = visible(other or "the other")
+        yield _headed(
+            "Overlap",
+            f"{overlap.shared:,} tokens shared with {other}, {overlap.jaccard:.1%} of the two together",
+        )
+        yield _finding("Only here", overlap.only_here, f"that {other} lacks")
+        yield _finding("Only there", overlap.only_there, f"that only {other} has")
+
+
+def search_view(found: Found) -> Iterator[RenderableType]:
+    counted = any(entry.count is not None for entry in found.entries)
+    header = ["Id", "Token", "Script", "Bytes", *["Count"] * counted]
+    rows = [
+        [str(each.id), legible(each.piece), each.script, spaced_hex(each), each.count][: len(header)]
+        for each in found.entries
+    ]
+    if rows:
+        yield table(header, rows, right=[0])
+    more = f"; the first {len(rows):,} are shown, and --limit shows more" * (found.count > len(rows))
+    yield Text(f"{found.count:,} found{more}.")
+
+
+def spaced_hex(entry: Entry) -> str:
+    return bytes.fromhex(entry.hex).hex(" ").upper()
+
+
+def _statistics(name: str, statistics: Statistics) -> Iterator[RenderableType]:
+    size, special = statistics.vocab_size, list(statistics.special_tokens.items())
+    yield _headed(visible(name), f"{visible(statistics.kind)}, {size:,} tokens")
+    listed = [f"{visible(token)} ({id})" for token, id in special[:_MOST_SPECIAL_TOKENS]]
+    listed += [f"and {len(special) - len(listed):,} more"] * (len(special) > len(listed))
+    yield _headed("Special tokens", ", ".join(listed) or "none")
+    yield _headed(
+        "Mean length", f"{statistics.mean_characters:.2f} characters, {statistics.mean_bytes:.2f} bytes"
+    )
+    lengths: Counter[str] = Counter()
+    for length, count in statistics.lengths.items():
+        lengths[str(length) if length < _LONGEST_LISTED else f"{_LONGEST_LISTED} or more"] += count
+    for title, counts in (("Script", statistics.scripts), ("Characters", lengths)):
+        rows = [
+            (key, count, f"{count / size:.1%}", "#" * round(30 * count / size))
+            for key, count in counts.items()
+        ]
+        yield Text()
+        yield table((title, "Tokens", "Share", ""), rows, right=[2])
+    yield Text()
+    yield _headed("Longest", _examples(statistics.longest))
+
+
+def _finding(title: str, found: Found, meaning: str) -> Text:
+    if not found.count:
+        return _headed(title, "none")
+    more = " …" * (found.count > len(found.entries))
+    return _headed(title, f"{found.count:,} {meaning}\n  {_examples(found.entries)}{more}")
+
+
+def _examples(entries: list[Entry]) -> str:
+    return "  ".join(
+        legible(each.piece[:_LONGEST_EXAMPLE]) + "…" * (len(each.piece) > _LONGEST_EXAMPLE)
+        for each in entries
+    )
+
+
+def _headed(title: str, text: str) -> Text:
+    return Text.assemble((f"{title}: ", "bold"), text, overflow="fold")
