@@ -57,10 +57,11 @@ class Row:
     def of(cls, name: str, tokenizer: Tokenizer, block: TextBlock, aligned: AlignedBatch) -> "Row":
         """The row of tokens whose places in a block of one text are known."""
         text, characters, ids = block[0], character_offsets(block), aligned.ids.tolist()
-        starts = (np.searchsorted(characters, aligned.starts, "right") - 1).tolist()
+        first_bytes = _with_own_spaces(tokenizer, block.data, aligned)
+        starts = (np.searchsorted(characters, first_bytes, "right") - 1).tolist()
         ends = np.searchsorted(characters, aligned.ends).tolist()
         is_edge = np.zeros(len(block.data) + 1, bool)
-        is_edge[aligned.starts] = is_edge[aligned.ends] = is_edge[[0, -1]] = True
+        is_edge[first_bytes] = is_edge[aligned.ends] = is_edge[[0, -1]] = True
         cuts = np.flatnonzero(is_edge[characters]).tolist()
         is_edge[characters] = False
         decoded = tokenizer.decode_ids(ids)
@@ -136,6 +137,16 @@ def check_length(text: str, longest: int = LONGEST_TEXT) -> None:
             f"The text has {len(text):,} characters, and at most {longest:,} can be shown. "
             "Take a passage, or use `tokbench compare` for figures on the whole."
         )
+
+
+def _with_own_spaces(tokenizer: Tokenizer, data: bytes, aligned: AlignedBatch) -> Offsets:
+    """Where the tokens start, if `▁cat` stands for the space too. T5's spans leave that out."""
+    starts = aligned.starts.copy()
+    for index in (np.flatnonzero(starts[1:] > aligned.ends[:-1]) + 1).tolist():
+        start, spelling = int(starts[index]), tokenizer.token_bytes[aligned.ids[index]]
+        if spelling[:1] == data[start - 1 : start] == b" " and not data[start : start + 1].isspace():
+            starts[index] -= 1
+    return starts
 
 
 def _splits(text: str, characters: Offsets, inner_cuts: Offsets) -> dict[int, tuple[bytes, ...]]:
