@@ -14,6 +14,7 @@ _HOMES = {
     "crawl": "study.crawl",
     "TokenBatch": "arrays",
     "using": "parallel",
+    "JsonTokenizer": "tokenizers",
     "Kind": "tokenizers",
     "Option": "tokenizers",
     "Tokenizer": "tokenizers",
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from tokbench.corpus.cleaning import clean as clean
     from tokbench.parallel import using as using
     from tokbench.study.crawl import crawl as crawl
+    from tokbench.tokenizers import JsonTokenizer as JsonTokenizer
     from tokbench.tokenizers import Kind as Kind
     from tokbench.tokenizers import Option as Option
     from tokbench.tokenizers import Tokenizer as Tokenizer

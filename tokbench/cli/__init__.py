@@ -12,6 +12,9 @@ from tokbench.errors import TokbenchError
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None and sys.getfilesystemencoding() == "ascii":
+        # In a bare C locale, Python can't spell a Chinese argument or file name. Its UTF-8 mode can.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Whatever the locale, Chinese must survive a pipe.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

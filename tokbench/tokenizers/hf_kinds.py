@@ -123,8 +123,10 @@ def _train_on_bytes(
     special_tokens: Sequence[str],
     options: dict[str, Any],
 ) -> HuggingFaceTokenizer:
-    if size < 256 + len(special_tokens):
-        raise too_small(size, 256 + len(special_tokens))
+    # Given room for the bytes alone, the Unigram trainer ignores the size.
+    least = 256 + len(special_tokens) + (trainer is trainers.UnigramTrainer)
+    if size < least:
+        raise too_small(size, least)
     library.decoder = decoders.ByteLevel()
     every_byte = {"initial_alphabet": pre_tokenizers.ByteLevel.alphabet()}
     _fit(library, trainer, corpus, size - len(special_tokens), options | every_byte)

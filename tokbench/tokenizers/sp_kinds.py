@@ -19,7 +19,13 @@ ESCAPES = {SPACE_MARK: "\ue000\ue001", "\ue000": "\ue000\ue000"}
 
 _LONGEST_SENTENCE = 4192
 _SKIPPED_MARK = "▅".encode()  # The trainer drops any sentence that holds it.
+_ID_OPTIONS = ("pad_id", "unk_id", "bos_id", "eos_id")
 _NORMALIZER_FLAGS = ("add_dummy_prefix", "remove_extra_whitespaces")
+
+
+def _signed(value: Any) -> int:
+    return int(value)
+
 
 _ENGINE_OPTIONS = {
     "normalization_rule_name": Option(
@@ -32,10 +38,7 @@ _ENGINE_OPTIONS = {
     "user_defined_symbols": Option(list, (), "Pieces that are always kept whole"),
     "control_symbols": Option(list, (), "More special tokens"),
     "required_chars": Option(str, "", "Characters that get a piece however rare"),
-    "pad_id": Option(int, 0),
-    "unk_id": Option(int, 1),
-    "bos_id": Option(int, 2),
-    "eos_id": Option(int, 3),
+    **{name: Option(_signed, id, "-1 leaves the token out") for id, name in enumerate(_ID_OPTIONS)},
     # Unigram's scores depend on the number of threads, so it doesn't follow --workers.
     "num_threads": Option(int, 16, "The trainer's threads; another number may give other scores"),
 }
@@ -52,13 +55,7 @@ def _options(**defaults: Any) -> dict[str, Option]:
     for spec in schema.TrainerSpec.DESCRIPTOR.fields:  # type: ignore[attr-defined]
         if spec.name not in options and not _NOT_OFFERED.fullmatch(spec.name):
             options[spec.name] = Option(type(spec.default_value), spec.default_value)
-    for name in ("pad_id", "bos_id", "eos_id"):
-        options[name] = Option(_signed, options[name].default, "-1 leaves the token out")
     return options | {name: Option(bool, value, options[name].help) for name, value in defaults.items()}
-
-
-def _signed(value: Any) -> int:
-    return int(value)
 
 
 def _train(model_type: str, corpus: Corpus, vocab_size: int | None, **options: Any) -> SentencePieceTokenizer:
@@ -78,6 +75,9 @@ def _train(model_type: str, corpus: Corpus, vocab_size: int | None, **options: A
         options["required_chars"] += SPACE_MARK
     rules = {"norm_map": list(forward.items())} if rule == "identity" else {"rule_name": rule}
 
+    # With no room even for these, the trainer would fail without saying what size works.
+    fixed_pieces = 256 * options["byte_fallback"] + sum(options[name] >= 0 for name in _ID_OPTIONS)
+    fixed_pieces += len(options["user_defined_symbols"]) + len(options["control_symbols"])
     sentences = list(_sentences(corpus, keep_line_end=model_type == "word"))
     written = io.BytesIO()
     train = partial(
@@ -86,7 +86,7 @@ def _train(model_type: str, corpus: Corpus, vocab_size: int | None, **options: A
         model_writer=written,
         normalizer=sentencepiece.SentencePieceNormalizer(**rules, **flags, escape_whitespaces=True),
         model_type=model_type,
-        vocab_size=size,
+        vocab_size=max(size, fixed_pieces),
         hard_vocab_limit=False,
         max_sentence_length=_LONGEST_SENTENCE + 1,
         **{name: _as_flag(value) for name, value in options.items() if value not in ("", (), [])},
