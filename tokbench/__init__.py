@@ -25,6 +25,20 @@ _HOMES = {
     "replay_merges": "tokenizers.merge_replay",
     "Vocabulary": "analysis.audit",
     "audit": "analysis.audit",
+    "BagOfWords": "datasets",
+    "Embeddings": "datasets",
+    "SkipGrams": "datasets",
+    "TokenFile": "datasets",
+    "Windows": "datasets",
+    "bag_of_words": "datasets",
+    "evaluate_embeddings": "datasets",
+    "load_bow": "datasets",
+    "load_embeddings": "datasets",
+    "load_skipgrams": "datasets",
+    "load_tokens": "datasets",
+    "pack": "datasets",
+    "train_embeddings": "datasets",
+    "write_bow": "datasets",
 }
 
 if TYPE_CHECKING:
@@ -35,6 +49,20 @@ if TYPE_CHECKING:
     from tokbench.corpus import Corpus as Corpus
     from tokbench.corpus import read_corpus as read_corpus
     from tokbench.corpus.cleaning import clean as clean
+    from tokbench.datasets import BagOfWords as BagOfWords
+    from tokbench.datasets import Embeddings as Embeddings
+    from tokbench.datasets import SkipGrams as SkipGrams
+    from tokbench.datasets import TokenFile as TokenFile
+    from tokbench.datasets import Windows as Windows
+    from tokbench.datasets import bag_of_words as bag_of_words
+    from tokbench.datasets import evaluate_embeddings as evaluate_embeddings
+    from tokbench.datasets import load_bow as load_bow
+    from tokbench.datasets import load_embeddings as load_embeddings
+    from tokbench.datasets import load_skipgrams as load_skipgrams
+    from tokbench.datasets import load_tokens as load_tokens
+    from tokbench.datasets import pack as pack
+    from tokbench.datasets import train_embeddings as train_embeddings
+    from tokbench.datasets import write_bow as write_bow
     from tokbench.parallel import using as using
     from tokbench.study.crawl import crawl as crawl
     from tokbench.tokenizers import JsonTokenizer as JsonTokenizer

@@ -1,5 +1,6 @@
 """The kind `char`: every character is a token."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,14 +22,17 @@ from tokbench.tokenizers.vocabulary import (
 
 
 class CharTokenizer(VocabularyTokenizer):
+    def split(self, text: str) -> str:
+        return re.sub("  +", " ", text) if self.rules.letters_only else text
+
     def cut(self, block: TextBlock) -> Units:
         codes, offsets, _ = self._characters(block)
-        # Assigned backwards, each character's entry ends up as its first position.
-        first = np.full(int(codes.max(initial=0)) + 1, -1, np.int32)
-        first[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
-        types = codes[np.sort(first[first >= 0])]
+        indices = codes.astype(np.intp)
+        first = np.full(int(codes.max(initial=0)) + 1, len(codes), np.int32)
+        np.minimum.at(first, indices, np.arange(len(codes), dtype=np.int32))
+        types = codes[np.sort(first[first < len(codes)])]
         first[types] = np.arange(len(types))
-        return Units(list(map(chr, types.tolist())), TokenBatch(first[codes], offsets))
+        return Units(list(map(chr, types.tolist())), TokenBatch(first.take(indices), offsets))
 
     def spans(self, block: TextBlock, units: Units) -> tuple[Offsets, Offsets]:
         edges, kept = character_offsets(block), self._characters(block)[2]
@@ -42,7 +46,8 @@ class CharTokenizer(VocabularyTokenizer):
         # Σ lowers by its place in a word, which must not depend on the next document.
         text = "".join(map(self.rules.prepare, block)) if self.rules.lowercase else block.data.decode()
         codes = code_points(text if self.rules.lowercase else self.rules.prepare(text))
-        offsets = np.searchsorted(character_offsets(block), block.offsets)
+        one_byte_each = len(codes) == len(block.data)
+        offsets = block.offsets if one_byte_each else character_offsets(block).searchsorted(block.offsets)
         if not self.rules.letters_only:
             return codes, offsets, slice(None)
         kept = (codes != 32) | (np.roll(codes, 1) != 32)  # A run of non-letters is one space.

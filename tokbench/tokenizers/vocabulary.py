@@ -2,10 +2,11 @@
 
 import re
 from abc import abstractmethod
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import count, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +26,22 @@ SHARED_OPTIONS = {
 }
 LEFT_OUT = -1
 
+# The arrays for this much text stay in the processor's cache.
+_PART_BYTES = 1 << 20
+
+
+class _LettersOnly(dict[int, int]):
+    """A table for `str.translate`, filled as it is used. Marks stay, since many scripts spell with them."""
+
+    def __missing__(self, code: int) -> int:
+        import regex  # Its Unicode doesn't change with Python's version.
+
+        self[code] = code if regex.match(r"[\p{L}\p{M}]", chr(code)) else ord(" ")
+        return self[code]
+
+
+_LETTERS_ONLY = _LettersOnly()
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -40,9 +57,7 @@ class Rules:
         if self.lowercase:
             text = text.replace("İ", "i").lower()  # The only letter whose lower case is longer.
         if self.letters_only:
-            import regex
-
-            text = regex.sub(r"[^\p{L}\p{M} ]", " ", text)
+            text = text.translate(_LETTERS_ONLY)
         return text
 
 
@@ -69,6 +84,10 @@ class VocabularyTokenizer(JsonTokenizer):
     def __init__(self, rules: Rules, vocabulary: Vocabulary) -> None:
         self.rules = rules
         self.vocabulary = vocabulary
+
+    @abstractmethod
+    def split(self, text: str) -> Iterable[str]:
+        """One prepared text's units. `cut` gives the same for many texts, at a higher fixed cost."""
 
     @abstractmethod
     def cut(self, block: TextBlock) -> Units: ...
@@ -98,27 +117,27 @@ class VocabularyTokenizer(JsonTokenizer):
         rules = replace(
             rules, left_out=sorted({unit.lower() if rules.lowercase else unit for unit in rules.left_out})
         )
-        uses, holders = cls(rules, Vocabulary())._count(corpus)
-        for unit in rules.left_out:
-            del uses[unit]
+        types, counts = cls(rules, Vocabulary())._count(corpus)
+        uses = counts[0]
+        uses[[types[unit] for unit in rules.left_out if unit in types]] = 0
         # The sort is stable, so ties stay in order of first appearance.
-        units = [unit for unit, count in uses.most_common() if count >= min_freq][
-            : size and size - len(specials)
-        ]
-        if not units:
+        chosen = np.argsort(-uses, kind="stable")[: np.sum(uses >= max(min_freq, 1))]
+        chosen = chosen[: size and size - len(specials)]
+        if not len(chosen):
             raise TokbenchError(f"These options leave no token of {corpus.name}. Loosen them.")
+        units = np.array(list(types), object)
         if order == "sorted":
-            units.sort()
-        at = 0 if specials_at == "start" else len(units)
+            chosen = chosen[np.argsort(units[chosen])]
+        at = 0 if specials_at == "start" else len(chosen)
 
-        def with_specials(values: list[Any], inserted: Sequence[Any]) -> list[Any]:
-            return [*values[:at], *inserted, *values[at:]]
+        def with_specials(values: NDArray[Any], inserted: Sequence[Any]) -> list[Any]:
+            return [*values[chosen[:at]].tolist(), *inserted, *values[chosen[at:]].tolist()]
 
         zeros = [0] * len(specials)
         vocabulary = Vocabulary(
             with_specials(units, specials),
-            with_specials([uses[unit] for unit in units], zeros),
-            with_specials([holders[unit] for unit in units], zeros),
+            with_specials(uses, zeros),
+            with_specials(counts[1], zeros),
             list(range(at, at + len(specials))),
             corpus.summary.documents,
         )
@@ -130,9 +149,8 @@ class VocabularyTokenizer(JsonTokenizer):
         "".join([*vocabulary.tokens, *rules.left_out, *rules.dictionary]).encode()  # All must be text.
         counts = np.array([vocabulary.frequencies, vocabulary.document_frequencies], np.int64)
         ids = range(len(vocabulary.tokens))
-        if counts.shape != (2, len(ids)) or not all(
-            type(id) is int and id in ids for id in vocabulary.special_ids
-        ):
+        specials = [type(id) is int and id in ids for id in vocabulary.special_ids]
+        if counts.shape != (2, len(ids)) or not specials or not all(specials):
             raise ValueError("its lists don't agree")
         return cls(rules, vocabulary)
 
@@ -140,11 +158,15 @@ class VocabularyTokenizer(JsonTokenizer):
         return {"rules": asdict(self.rules), "vocabulary": vars(self.vocabulary)}
 
     def encode_text(self, text: str) -> list[int]:
-        ids: list[int] = self.encode_block(TextBlock.of([text])).ids.tolist()
-        return ids
+        if len(text) > _PART_BYTES // 8:
+            return [*self.encode_block(TextBlock.of([text])).ids.tolist()]
+        ids = list(map(self._unit_ids.get, self.split(self.rules.prepare(text)), repeat(self.unk_id)))
+        return [id for id in ids if id != LEFT_OUT] if self.rules.left_out else ids
 
     def encode_block(self, block: TextBlock) -> TokenBatch:
-        return self._look_up(self.cut(block))[0]
+        if len(block.data) <= 2 * _PART_BYTES:
+            return self._look_up(self.cut(block))[0]
+        return TokenBatch.join([self._look_up(self.cut(part))[0] for part in block.parts(_PART_BYTES)])
 
     def locate(self, block: TextBlock) -> AlignedBatch:
         units = self.cut(block)
@@ -192,34 +214,69 @@ class VocabularyTokenizer(JsonTokenizer):
     @cached_property
     def _unit_ids(self) -> dict[str, int]:
         """A special token's name is not here: in a text it is ordinary characters."""
-        specials = set(self.vocabulary.special_ids)
-        ids = {token: id for id, token in enumerate(self.vocabulary.tokens) if id not in specials}
-        return ids | dict.fromkeys(self.rules.left_out, LEFT_OUT)
+        tokens = self.vocabulary.tokens.copy()
+        for id in self.vocabulary.special_ids:
+            tokens[id] = ""
+        ids = dict(zip(tokens, count()))
+        ids.update(dict.fromkeys(self.rules.left_out, LEFT_OUT))
+        return ids
 
     def _look_up(self, units: Units) -> tuple[TokenBatch, NDArray[np.bool_] | slice]:
         """The ids, and which of the units they are."""
-        known, unknown = self._unit_ids.get, self.unk_id
-        table: Ids = np.array([known(unit, unknown) for unit in units.types], np.int32)
-        ids = table[units.batch.ids]
+        found = map(self._unit_ids.get, units.types, repeat(self.unk_id))
+        table = np.fromiter(found, np.int32, len(units.types))
+        ids = table.take(units.batch.ids)
         if LEFT_OUT not in table:
             return TokenBatch(ids, units.batch.offsets), slice(None)
         kept = ids != LEFT_OUT
         return TokenBatch(ids[kept], offsets_of(kept)[units.batch.offsets]), kept
 
-    def _count(self, corpus: Corpus) -> tuple[Counter[str], Counter[str]]:
-        uses: Counter[str] = Counter()
-        holders: Counter[str] = Counter()
-        for types, *counts in corpus.map(self._count_block, "Counting", holds_gil=self.holds_gil):
-            for total, count in zip((uses, holders), counts, strict=True):
-                total.update(dict(zip(types, count.tolist(), strict=True)))
-        return uses, holders
+    def counting_holds_gil(self, corpus: Corpus) -> bool:
+        return self.holds_gil
 
-    def _count_block(self, block: TextBlock) -> tuple[list[str], Offsets, Offsets]:
+    def _count(self, corpus: Corpus) -> tuple[dict[str, int], Offsets]:
+        """A number for each distinct unit, and by number a row of uses and one of documents."""
+        types, totals = numbering(), np.zeros((2, 0), np.int64)
+        for units, counts in corpus.map(
+            self._count_block, "Counting", holds_gil=self.counting_holds_gil(corpus)
+        ):
+            numbers = numbered(types, units, len(units))
+            if len(types) > totals.shape[1]:
+                totals = np.pad(totals, ((0, 0), (0, len(types))))
+            for total, added in zip(totals, counts, strict=True):
+                total[numbers] += added
+        return types, totals[:, : len(types)]
+
+    def _count_block(self, block: TextBlock) -> tuple[list[str], list[Offsets]]:
         units = self.cut(block)
-        ids, size = units.batch.ids, len(units.types)
-        pairs = np.sort(np.repeat(np.arange(len(block)) << 32, units.batch.lengths) | ids)
-        distinct = pairs[np.diff(pairs, prepend=-1) != 0] & 0xFFFFFFFF
-        return units.types, np.bincount(ids, minlength=size), np.bincount(distinct, minlength=size)
+        once_a_document = distinct_ids(units.batch)[1]
+        size = len(units.types)
+        return units.types, [np.bincount(ids, minlength=size) for ids in (units.batch.ids, once_a_document)]
+
+
+def numbering() -> dict[Any, int]:
+    """A dictionary that gives each new key the next number."""
+    return defaultdict(count().__next__)
+
+
+def numbered(numbers: dict[Any, int], keys: Iterable[Any], size: int) -> Ids:
+    return np.fromiter(map(numbers.__getitem__, keys), np.int32, size)
+
+
+def distinct_ids(batch: TokenBatch) -> tuple[Offsets, Ids, Ids]:
+    """How many distinct ids each text has; those ids, each text's in rising order; and their counts."""
+    bits = int(batch.ids.max(initial=0)).bit_length()
+    # Narrow keys sort twice as fast.
+    dtype = np.uint32 if (len(batch) + 1) << bits <= 2**32 and bits < 32 else np.uint64
+    texts = np.arange(len(batch) + 1, dtype=dtype) << bits
+    keys = texts[:-1].repeat(batch.lengths) | batch.ids.astype(dtype)
+    keys.sort()
+    is_edge = np.ones(len(keys) + 1, np.bool_)
+    is_edge[1:-1] = keys[1:] != keys[:-1]
+    edges = np.flatnonzero(is_edge)
+    keys = keys.take(edges[:-1])
+    ids = keys & (1 << bits) - 1
+    return np.diff(keys.searchsorted(texts)), ids.astype(np.int32), np.diff(edges).astype(np.int32)
 
 
 def code_points(text: str) -> NDArray[np.uint32]:

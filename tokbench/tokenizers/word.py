@@ -1,52 +1,84 @@
 """The kind `word`: cut at spaces, and with rjieba where the text is Chinese."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
-from itertools import chain, count
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from tokbench.arrays import Offsets, TextBlock, TokenBatch, lengths_of, offsets_of
+from tokbench.arrays import Offsets, TextBlock, TokenBatch, lengths_of, offsets_of, spans_to_indices
 from tokbench.corpus import Corpus, read_entries
 from tokbench.tokenizers.kind import Kind, Option
+from tokbench.tokenizers.runs import distinct_runs
 from tokbench.tokenizers.spans import character_offsets
-from tokbench.tokenizers.vocabulary import SHARED_OPTIONS, Rules, Units, VocabularyTokenizer, code_points
+from tokbench.tokenizers.vocabulary import (
+    SHARED_OPTIONS,
+    Rules,
+    Units,
+    VocabularyTokenizer,
+    code_points,
+    numbered,
+    numbering,
+)
 
 HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 
 _HAS_HAN = re.compile(f"[{HAN}]").search
 _WIDE = f"{HAN}\u3000-\u303f\uff00-\uffef"
 _SPACE_BESIDE_CHINESE = re.compile(f"(?<=[{_WIDE}]) | (?=[{_WIDE}])")
-_SPACES = [code for code in range(0x3001) if chr(code).isspace()]
+_IN_WORD = np.array([not chr(code).isspace() for code in range(0x3002)])  # U+3000 is the last space.
 
 
 class WordTokenizer(VocabularyTokenizer):
-    holds_gil = True
+    @cached_property
+    def holds_gil(self) -> bool:  # type: ignore[override]
+        """Chinese is cut in Python's time, and spaced text mostly in NumPy's."""
+        return not self.vocabulary.tokens or _is_chinese("".join(self.vocabulary.tokens[:1000]))
+
+    def counting_holds_gil(self, corpus: Corpus) -> bool:
+        return _is_chinese(next(iter(corpus))[:1000])
+
+    def split(self, text: str) -> list[str]:
+        if text.isascii() or not _HAS_HAN(text):
+            return text.split()
+        cut = self._segmenter.cut
+        return [word for run in text.split() for word in (cut(run) if _HAS_HAN(run) else (run,))]
 
     def cut(self, block: TextBlock) -> Units:
-        rows = [self._words(self.rules.prepare(text)) for text in block]
-        indices: dict[str, int] = defaultdict(count().__next__)
-        offsets = offsets_of(lengths_of(rows))
-        ids = np.fromiter(map(indices.__getitem__, chain.from_iterable(rows)), np.int32, offsets[-1])
-        return Units(list(indices), TokenBatch(ids, offsets))
+        # No rule looks past a space, so each distinct run between spaces is prepared and split just once.
+        runs = distinct_runs(block)
+        text = self.rules.prepare(" ".join(runs.types))
+        words = self.split(text)
+        if words == runs.types:
+            return runs
+        # The words, end to end, are the text less its white space. That tells which run each is from.
+        run_starts = _in_words(text).searchsorted(offsets_of(lengths_of(runs.types) + 1))
+        firsts = offsets_of(lengths_of(words)).searchsorted(run_starts)
+        types, lengths = numbering(), np.diff(firsts).take(runs.batch.ids)
+        ids = numbered(types, words, len(words)).take(spans_to_indices(firsts.take(runs.batch.ids), lengths))
+        return Units(list(types), TokenBatch(ids, offsets_of(lengths)[runs.batch.offsets]))
 
     def spans(self, block: TextBlock, units: Units) -> tuple[Offsets, Offsets]:
-        # The words, end to end, are the text less its white space.
-        in_words = np.flatnonzero(~np.isin(code_points(self.rules.prepare(block.data.decode())), _SPACES))
+        in_words = _in_words(self.rules.prepare(block.data.decode()))
         edges, characters = offsets_of(lengths_of(units.types)[units.batch.ids]), character_offsets(block)
         return characters[in_words[edges[:-1]]], characters[in_words[edges[1:] - 1] + 1]
 
     def decode_ids(self, ids: list[int]) -> str:
         return _SPACE_BESIDE_CHINESE.sub("", " ".join(map(self.tokens.__getitem__, ids)))
 
-    def _words(self, text: str) -> list[str]:
-        if text.isascii() or not _HAS_HAN(text):
-            return text.split()
-        cut = _segmenter(tuple(self.rules.dictionary)).cut
-        return [word for run in text.split() for word in (cut(run) if _HAS_HAN(run) else (run,))]
+    @cached_property
+    def _segmenter(self) -> Any:
+        return _segmenter(tuple(self.rules.dictionary))
+
+
+def _in_words(text: str) -> Offsets:
+    """The places of the characters that are not white space."""
+    return np.flatnonzero(_IN_WORD.take(code_points(text), mode="clip"))
+
+
+def _is_chinese(text: str) -> bool:
+    return len(re.findall(f"[{HAN}]", text)) > len(text) / 20
 
 
 @lru_cache(maxsize=4)

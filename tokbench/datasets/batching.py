@@ -1,0 +1,61 @@
+"""Shuffled orders and even batches, with neither held in memory whole."""
+
+from collections.abc import Iterable, Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokbench.arrays import Offsets
+from tokbench.errors import TokbenchError
+
+Columns = tuple[NDArray[Any], ...]
+
+_AT_ONCE = 1 << 18
+
+
+def check_whole(least: int, most: int = 2**62, /, **values: int) -> None:
+    for name, value in values.items():
+        if not isinstance(value, Integral) or not least <= value <= most:
+            bounds = f"{least} or more" if value < least else f"from {least} to {most:,}"
+            raise TokbenchError(
+                f"{name.replace('_', ' ').capitalize()} must be whole and {bounds}, not {value}."
+            )
+
+
+def shuffled(count: int, random: np.random.Generator) -> Iterator[Offsets]:
+    """Each of `range(count)` once, in random order, a part at a time."""
+    if count <= _AT_ONCE:
+        yield random.permutation(count)
+        return
+    bits = (count - 1).bit_length()
+    keys = random.integers(1 << bits, size=(4, 2), dtype=np.uint64)
+    for start in range(0, 1 << bits, _AT_ONCE):
+        values = np.arange(start, start + _AT_ONCE, dtype=np.uint64)
+        # Each step maps the numbers of so many bits onto themselves, one to one.
+        for factor, term in keys:
+            values = (values * (factor | 1) + term) & ((1 << bits) - 1)
+            values ^= values >> bits // 2
+        yield values[values < count].astype(np.int64)
+
+
+def in_batches(parts: Iterable[Columns], size: int) -> Iterator[Columns]:
+    """The same rows in batches of `size`, and then whatever is left."""
+    held: list[Columns] = []
+    room = size
+    for part in parts:
+        start, rows = 0, len(part[0])
+        while rows - start >= room:
+            batch = tuple([column[start : start + room] for column in part])
+            yield _joined([*held, batch]) if held else batch
+            held, start, room = [], start + room, size
+        if start < rows:
+            held.append(tuple(column[start:] for column in part))
+            room -= rows - start
+    if held:
+        yield _joined(held)
+
+
+def _joined(parts: list[Columns]) -> Columns:
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))

@@ -1,0 +1,113 @@
+"""Vectors for a tokenizer's tokens, and for texts."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokbench.arrays import Offsets
+from tokbench.datasets import bundle
+from tokbench.datasets.batching import check_whole
+from tokbench.datasets.names import keys_of
+from tokbench.datasets.stamp import Stamp
+from tokbench.display import excerpt
+from tokbench.errors import TokbenchError
+from tokbench.files import PathLike
+from tokbench.tokenizers import Tokenizer, TokenizerLike, load
+from tokbench.tokenizers.metadata import Metadata
+
+Vectors = NDArray[np.float32]
+
+LAYOUT = bundle.Layout("embed train", ".npy", ".embed.json", (".vec", ".counts.npy", ".tokenizer"))
+
+
+class Neighbour(NamedTuple):
+    token: str
+    id: int
+    similarity: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Embeddings:
+    """`vectors[id]` is a token's vector, and `counts[id]` its uses in training. Both are 0 if it has none."""
+
+    tokenizer: Tokenizer
+    vectors: Vectors
+    counts: Offsets
+    settings: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"<{len(self.trained):,} vectors of {self.vectors.shape[1]} dimensions>"
+
+    @cached_property
+    def trained(self) -> Offsets:
+        """The ids that have a vector, the most used first."""
+        return np.argsort(-self.counts, kind="stable")[: np.count_nonzero(self.counts)]
+
+    def ids_of(self, text: str) -> list[int]:
+        """The token of that name, or else the text's tokens; either way only those that have a vector."""
+        named = self.tokenizer.token_to_id(text)
+        ids = [named] if named is not None and self.counts[named] else self.tokenizer.encode(text)
+        if not (known := [id for id in ids if self.counts[id]]):
+            raise TokbenchError(
+                f'No token of "{excerpt(text)}" has a vector: in training they were too rare, or never seen. '
+                "Try other words, or train with a lower --min-count."
+            )
+        return known
+
+    def vector(self, text: str) -> Vectors:
+        """A token's vector, or the mean of a text's tokens' vectors."""
+        mean: Vectors = self.vectors[self.ids_of(text)].mean(axis=0)
+        return mean
+
+    def similarity(self, text: str, other: str) -> float:
+        return float(unit(self.vector(text)) @ unit(self.vector(other)))
+
+    def similar(self, text: str, top: int = 10) -> list[Neighbour]:
+        """The tokens nearest to a token or a text by cosine, its own tokens aside."""
+        check_whole(1, top=top)
+        cosines = self._directions @ unit(self.vector(text))
+        others = np.flatnonzero(~np.isin(self.trained, self.ids_of(text)))
+        nearest = others[np.argsort(-cosines[others], kind="stable")[:top]]
+        found = zip(self.trained[nearest].tolist(), cosines[nearest].tolist(), strict=True)
+        return [Neighbour(self.tokenizer.tokens[id], id, cosine) for id, cosine in found]
+
+    def save(self, prefix: PathLike) -> Path:
+        """Write `PREFIX.npy`, `PREFIX.vec` and their side files, and return the path of the first."""
+        ids, dimensions = self.trained.tolist(), self.vectors.shape[1]
+        line = "%s" + " %.9g" * dimensions + "\n"
+        with bundle.writing(LAYOUT, prefix) as draft:
+            np.save(draft.file(".npy"), self.vectors)
+            np.save(draft.file(".counts.npy"), self.counts)
+            draft.file(".tokenizer").write(self.tokenizer.model_bytes())
+            draft.file(".vec").write(f"{len(ids)} {dimensions}\n".encode())
+            for key, id in zip(keys_of(self.tokenizer, ids), ids, strict=True):
+                draft.file(".vec").write((line % (key, *self.vectors[id].tolist())).encode())
+            draft.record = {"settings": self.settings, "tokenizer": asdict(Stamp.of(self.tokenizer))}
+        return LAYOUT.paths(prefix)[".npy"]
+
+    @cached_property
+    def _directions(self) -> Vectors:
+        return unit(self.vectors[self.trained])
+
+
+def load_embeddings(prefix: PathLike | Embeddings, tokenizer: TokenizerLike | None = None) -> Embeddings:
+    """Open saved embeddings, which bring their tokenizer with them. A `tokenizer` must be that one."""
+    embeddings = prefix if isinstance(prefix, Embeddings) else bundle.read(LAYOUT, prefix, _parse)
+    if tokenizer is not None:
+        Stamp.of(embeddings.tokenizer).check(tokenizer)
+    return embeddings
+
+
+def unit(vectors: Vectors) -> Vectors:
+    scaled: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
+    return scaled
+
+
+def _parse(record: bundle.Record, files: bundle.Files) -> Embeddings:
+    tokenizer, made_by = load(files[".tokenizer"].name), Stamp(**record["tokenizer"])
+    tokenizer.meta = Metadata(made_by.kind)
+    return Embeddings(tokenizer, np.load(files[".npy"]), np.load(files[".counts.npy"]), record["settings"])

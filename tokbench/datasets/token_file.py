@@ -1,0 +1,80 @@
+"""Token files: flat ids on disk, mapped into memory."""
+
+import os
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokbench.arrays import TokenBatch
+from tokbench.datasets import bundle
+from tokbench.datasets.stamp import Stamp
+from tokbench.datasets.windows import Windows
+from tokbench.errors import TokbenchError
+from tokbench.files import PathLike
+from tokbench.tokenizers import TokenizerLike
+
+# The endings of each split's ids and offsets.
+SPLITS = {"train": (".bin", ".idx"), "validation": (".val.bin", ".val.idx")}
+LAYOUT = bundle.Layout("pack", ".bin", ".pack.json", (".idx", *SPLITS["validation"]))
+ID_TYPES = {"uint16": "<u2", "uint32": "<u4"}
+OFFSET_TYPE = "<i8"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TokenFile(TokenBatch):
+    """One split of what `pack` wrote. `ids` and `offsets` are memory maps; `[i]` is one document's ids."""
+
+    prefix: Path
+    split: str
+    record: bundle.Record
+    made_by: Stamp
+    # How many ids a model must allow for: one more than the tokenizer's, if the end of text had to be added.
+    vocab_size: int
+    eot_id: int | None
+
+    def windows(self, length: int, stride: int = 1, across: bool = False) -> Windows:
+        return Windows(self, length, stride, across)
+
+    def __repr__(self) -> str:
+        return f"<{len(self.ids):,} tokens in {len(self):,} documents>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker maps the files for itself. NumPy would pickle a copy of their contents."""
+        return _reopen, (self.prefix, self.split, self.record)
+
+
+def load_tokens(prefix: PathLike, tokenizer: TokenizerLike | None = None, split: str = "train") -> TokenFile:
+    """Open the "train" or "validation" split of a token file. A `tokenizer` must be the one that made it."""
+    tokens = bundle.read(LAYOUT, prefix, partial(_parse, Path(LAYOUT.prefix(prefix)), split))
+    tokens.made_by.check(tokenizer)
+    return tokens
+
+
+def mapped(file: BinaryIO, dtype: str) -> NDArray[Any]:
+    """A file's contents as an array, which outlives the open file."""
+    return np.memmap(file, dtype, "r") if file.seek(0, os.SEEK_END) else np.zeros(0, dtype)
+
+
+def _parse(prefix: Path, split: str, record: bundle.Record, files: bundle.Files) -> TokenFile:
+    if split not in record["splits"]:
+        raise TokbenchError(
+            f'{prefix} has no split "{split}", only: {", ".join(record["splits"])}. '
+            "`tokbench pack --validation 0.1` makes a validation split."
+        )
+    ids_file, offsets_file = (files[ending] for ending in SPLITS[split])
+    ids, offsets = mapped(ids_file, ID_TYPES[record["dtype"]]), mapped(offsets_file, OFFSET_TYPE)
+    if offsets[-1] != len(ids):
+        raise ValueError("the offsets don't fit the ids")
+    made_by, size, eot = Stamp(**record["tokenizer"]), int(record["vocab_size"]), record["eot_id"]
+    return TokenFile(ids, offsets, prefix.absolute(), split, record, made_by, size, eot and int(eot))
+
+
+def _reopen(prefix: Path, split: str, record: bundle.Record) -> TokenFile:
+    tokens = load_tokens(f"{prefix}{LAYOUT.main}", split=split)
+    if tokens.record != record:
+        raise TokbenchError(f"{prefix} was packed again while it was in use. Open it again.")
+    return tokens

@@ -1,0 +1,77 @@
+"""Windows over tokens, for learning to predict the next one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from tokbench.arrays import Offsets, TokenBatch, offsets_of
+from tokbench.datasets.batching import check_whole, in_batches, shuffled
+from tokbench.errors import TokbenchError
+
+Pair = tuple[NDArray[np.int64], NDArray[np.int64]]
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """`windows[i]` is `(x, y)`: `length` ids, and the same one step ahead. It is a PyTorch dataset as it is.
+
+    A window starts every `stride` tokens, and stays inside its document unless `across` is true.
+    """
+
+    tokens: TokenBatch
+    length: int
+    stride: int = 1
+    across: bool = False
+
+    def __post_init__(self) -> None:
+        check_whole(1, length=self.length, stride=self.stride)
+        if not len(self):
+            longest = int(np.diff(self._edges).max(initial=0))
+            hint = "" if self.across else ", or let windows run across documents"
+            raise TokbenchError(
+                f"A window of length {self.length:,} needs {self.length + 1:,} tokens in a row, "
+                f"and there are at most {longest:,}. Use a shorter length{hint}."
+            )
+
+    def __len__(self) -> int:
+        return int(self._firsts[-1])
+
+    def __getitem__(self, index: int) -> Pair:
+        return self._take(range(len(self))[index])
+
+    def batches(self, batch_size: int = 32, *, seed: int = 0, epochs: int = 1) -> Iterator[Pair]:
+        """Every window once an epoch, shuffled. An epoch's last batch may be smaller."""
+        check_whole(1, batch_size=batch_size, epochs=epochs)
+        check_whole(0, seed=seed)
+        random = np.random.default_rng(seed)
+        return (
+            self._take(indices)
+            for _ in range(epochs)
+            for (indices,) in in_batches(zip(shuffled(len(self), random)), batch_size)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Windows, (self.tokens, self.length, self.stride, self.across)
+
+    def _take(self, indices: int | Offsets) -> Pair:
+        documents = self._firsts.searchsorted(indices, "right") - 1
+        rows = self._rows[self._edges[documents] + (indices - self._firsts[documents]) * self.stride]
+        return rows[..., :-1].astype(np.int64), rows[..., 1:].astype(np.int64)
+
+    @cached_property
+    def _rows(self) -> NDArray[Any]:
+        return sliding_window_view(self.tokens.ids, self.length + 1)
+
+    @cached_property
+    def _edges(self) -> Offsets:
+        return np.asarray(self.tokens.offsets[[0, -1]] if self.across else self.tokens.offsets)
+
+    @cached_property
+    def _firsts(self) -> Offsets:
+        """The number of each document's first window."""
+        return offsets_of(np.maximum(-((self.length - np.diff(self._edges)) // self.stride), 0))

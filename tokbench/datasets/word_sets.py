@@ -1,0 +1,80 @@
+"""Read similarity and analogy sets."""
+
+import csv
+import math
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tokbench.corpus import read_lines
+from tokbench.display import excerpt
+from tokbench.errors import TokbenchError
+from tokbench.files import PathLike
+
+_FORMS = "Each line must hold two words and a score, or each the four words of an analogy"
+
+
+@dataclass(frozen=True)
+class WordSet:
+    """Pairs of words with their scores, or analogies "a is to b as c is to d", which have none."""
+
+    name: str
+    items: list[list[str]]
+    scores: list[float]
+
+    @property
+    def task(self) -> str:
+        return "similarity" if self.scores else "analogy"
+
+
+def read_word_sets(places: PathLike | Iterable[PathLike], encoding: str | None = None) -> list[WordSet]:
+    """The sets in these files. A folder stands for the files in it."""
+    paths = map(Path, [places] if isinstance(places, str | os.PathLike) else places)
+    files = [file for path in paths for file in (sorted(path.glob("[!.]*")) if path.is_dir() else [path])]
+    if not files:
+        raise TokbenchError("No evaluation set was found. Name a file, or a folder that holds some.")
+    return [_read_set(file, encoding) for file in files]
+
+
+def _read_set(path: Path, encoding: str | None) -> WordSet:
+    lines = {number: line.strip() for number, line in enumerate(read_lines(path, encoding), 1)}
+    rows = {number: cells for number, line in lines.items() if (cells := _cells(line))}
+    if not rows:
+        raise TokbenchError(f"{path} holds no words. {_FORMS}.")
+    scored = any(len(cells) == 3 and _score(cells[2]) is not None for cells in rows.values())
+    first = min(rows)
+    if scored and len(rows[first]) == 3 and not re.search(r"^\W*\d", rows[first][2]):
+        del rows[first]  # The columns' names.
+    for number, cells in rows.items():
+        if not all(cells) or (len(cells), _score(cells[-1]) is not None) != (3 if scored else 4, scored):
+            raise TokbenchError(
+                f'{path}, line {number}: can\'t read "{excerpt(lines[number])}". {_FORMS}; # starts a comment.'
+            )
+    scores = [score for cells in rows.values() if (score := _score(cells[-1])) is not None]
+    return WordSet(path.name, [cells[: 2 if scored else 4] for cells in rows.values()], scores)
+
+
+def _cells(line: str) -> list[str]:
+    """Nothing for a blank line, a comment or a `: section` title."""
+    cells = line.split()
+    for separator in "\t;|,":
+        if separator in line and len(line) < csv.field_size_limit():
+            parted = [
+                cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            ]
+            if len(parted) > 2:
+                cells = parted
+                break
+    while cells and not cells[-1]:
+        cells.pop()
+    return [] if not cells or cells[0].startswith(("#", ":")) else cells
+
+
+def _score(cell: str) -> float | None:
+    try:
+        score = float(cell.replace(",", "."))
+    except ValueError:
+        return None
+    return score if math.isfinite(score) else None

@@ -1,0 +1,65 @@
+"""Windows, skip-gram examples, neighbours and evaluations in the terminal."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.console import RenderableType
+from rich.table import Table
+
+from tokbench.datasets.embeddings import Neighbour
+from tokbench.datasets.evaluation import Evaluation
+from tokbench.display import excerpt
+from tokbench.report.tables import table
+from tokbench.tokenizers import Tokenizer
+
+
+def windows_table(windows: Iterable[tuple[list[int], list[int]]], tokenizer: Tokenizer | None) -> Table:
+    def shown(ids: list[int]) -> str:
+        if tokenizer is None or max(ids) >= tokenizer.vocab_size:
+            return excerpt(" ".join(map(str, ids)))
+        return excerpt(tokenizer.decode(ids))
+
+    return table(["Window", "x", "y"], ([index, shown(x), shown(y)] for index, (x, y) in enumerate(windows)))
+
+
+def examples_table(examples: Iterable[tuple[int, int, float]], tokenizer: Tokenizer) -> Table:
+    names = tokenizer.tokens
+    rows = (
+        [_quoted(names[centre]), _quoted(names[target]), int(label)] for centre, target, label in examples
+    )
+    return table(["Center", "Target", "Label"], rows)
+
+
+def neighbours_table(tokens: Sequence[str], neighbours: Iterable[Neighbour]) -> list[RenderableType]:
+    query = "the mean of " * (len(tokens) > 1) + excerpt(" ".join(map(_quoted, tokens)))
+    rows = ([_quoted(token), id, cosine] for token, id, cosine in neighbours)
+    return [f"Nearest to {query}:", table(["Token", "Id", "Cosine"], rows)]
+
+
+def evaluation_table(results: Sequence[Evaluation]) -> list[RenderableType]:
+    several = len({result.embeddings for result in results}) > 1
+    header = ["Set", "Task", "Embeddings", "Covered", "Score", *["Shared", "Shared score"] * several]
+    rows = (
+        [
+            result.set,
+            result.task,
+            result.embeddings,
+            f"{result.covered:,} of {result.items:,} ({result.coverage:.0%})",
+            _score(result.score),
+            *[result.shared, _score(result.shared_score)] * several,
+        ]
+        for result in results
+    )
+    notes = [
+        "Similarity is Spearman's correlation; analogy is the share answered right, from the set's own words.",
+        "Compare shared scores: they count only the items that all the embeddings cover.",
+    ]
+    return [table(header, rows, right=(3, 4, 6)), "", *notes[: 1 + several]]
+
+
+def _quoted(token: str) -> str:
+    """A space at a token's edge would not show."""
+    return f'"{token}"' if token != token.strip() else token
+
+
+def _score(score: float | None) -> float | str:
+    return "-" if score is None else score

@@ -1,0 +1,68 @@
+"""Cut a block at ASCII white space and number the distinct runs, with no Python object for most of them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokbench.arrays import Offsets, TextBlock, TokenBatch, offsets_of, spans_to_indices
+from tokbench.tokenizers.vocabulary import Units
+
+_KEY_BYTES = 16
+# Entry n overwrites all but a word's first n bytes with 0xFF, which UTF-8 never holds.
+_FILL = np.array([2**64 - (1 << 8 * n) for n in range(9)], np.uint64)
+_MIX, _MIX_AGAIN = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
+
+
+def distinct_runs(block: TextBlock) -> Units:
+    starts, ends = _edges(block)
+    firsts = _first_equals(block.data, starts, ends)
+    distinct = np.flatnonzero(firsts == np.arange(len(firsts)))
+    numbers = np.empty(len(firsts), np.int32)
+    numbers[distinct] = np.arange(len(distinct))
+    batch = TokenBatch(numbers.take(firsts), starts.searchsorted(block.offsets))
+    return Units(_texts(block, starts[distinct], ends[distinct]), batch)
+
+
+def _edges(block: TextBlock) -> tuple[Offsets, Offsets]:
+    """Where each run starts and ends. A document's end ends a run too."""
+    data = block.array
+    inside = np.zeros(len(data) + 2, np.bool_)
+    inside[1:-1] = (data - 9 > 4) & (data - 28 > 4)  # What str.split cuts at: 9 to 13, and 28 to 32.
+    edges = np.flatnonzero(inside[1:] != inside[:-1])
+    joints = block.offsets[inside[block.offsets] & inside[block.offsets + 1]]
+    if len(joints):
+        joints = np.unique(joints).repeat(2)
+        edges = np.insert(edges, edges.searchsorted(joints), joints)
+    return edges[::2].copy(), edges[1::2].copy()
+
+
+def _first_equals(data: bytes, starts: Offsets, ends: Offsets) -> NDArray[np.intp]:
+    """For each run, the index of the first run with the same bytes."""
+    lengths, indices = ends - starts, np.arange(len(starts))
+    words = np.ndarray(len(data) + 9, "<u8", data + bytes(_KEY_BYTES), strides=(1,))
+    low = words[starts] | _FILL.take(lengths, mode="clip")
+    high = words[starts + 8] | _FILL.take(lengths - 8, mode="clip")
+
+    # A hash table without probing. The first run to claim a slot keeps it, and settles all its equals.
+    bits = min(len(starts).bit_length() + 1, 24)
+    slots = ((low * _MIX ^ high) * _MIX_AGAIN >> 64 - bits).view(np.int64)
+    claims = np.full(1 << bits, len(starts), np.int32)
+    np.minimum.at(claims, slots, indices.astype(np.int32))
+    firsts = claims.take(slots).astype(np.intp)
+
+    # A dictionary settles the few that found their slot taken, and those too long for a key.
+    rest = np.flatnonzero((low.take(firsts) != low) | (high.take(firsts) != high) | (lengths >= _KEY_BYTES))
+    seen: dict[bytes, int] = {}
+    runs = map(data.__getitem__, map(slice, starts[rest].tolist(), ends[rest].tolist()))
+    firsts[rest] = list(map(seen.setdefault, runs, rest.tolist()))
+    return firsts
+
+
+def _texts(block: TextBlock, starts: Offsets, ends: Offsets) -> list[str]:
+    if len(starts) * _KEY_BYTES * 2 <= np.sum(ends - starts):  # Long runs, as in Chinese.
+        return [
+            block.data[start:end].decode() for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
+        ]
+    lengths = ends - starts + 1
+    spaced = block.array.take(spans_to_indices(starts, lengths), mode="clip")
+    spaced[offsets_of(lengths)[1:] - 1] = ord(" ")
+    return spaced.tobytes().decode().split(" ")[:-1]
