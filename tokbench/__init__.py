@@ -21,6 +21,8 @@ _HOMES = {
     "kinds": "tokenizers",
     "load": "tokenizers",
     "train": "tokenizers",
+    "export": "tokenizers.export",
+    "extend": "tokenizers.extension",
     "segment": "analysis.segments",
     "replay_merges": "tokenizers.merge_replay",
     "Vocabulary": "analysis.audit",
@@ -72,6 +74,8 @@ if TYPE_CHECKING:
     from tokbench.tokenizers import kinds as kinds
     from tokbench.tokenizers import load as load
     from tokbench.tokenizers import train as train
+    from tokbench.tokenizers.export import export as export
+    from tokbench.tokenizers.extension import extend as extend
     from tokbench.tokenizers.merge_replay import replay_merges as replay_merges
 
 

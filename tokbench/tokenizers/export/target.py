@@ -1,0 +1,46 @@
+"""What each export target supplies."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tokbench.errors import TokbenchError
+from tokbench.files import with_ending
+from tokbench.tokenizers.base import Tokenizer
+
+
+class Inexact(Exception):
+    """The target can't give the same ids. The message is the reason, worded to follow "because"."""
+
+
+@dataclass(frozen=True)
+class Opened:
+    """An export as its own library sees it."""
+
+    encode: Callable[[list[str]], list[list[int]]]
+    decode: Callable[[list[int]], str]
+    special_id: Callable[[str], int | None]
+
+
+@dataclass(frozen=True)
+class Target:
+    library: str
+    # The contents of the files. The one that decides what loads comes last.
+    convert: Callable[[Tokenizer], list[bytes]]
+    # Where those contents go for the user's output path. It refuses to replace what isn't the export's.
+    place: Callable[[str, Sequence[bytes]], list[Path]]
+    open: Callable[[Sequence[bytes]], Opened]
+
+
+def place_files(output: str, contents: Sequence[bytes], endings: Sequence[str]) -> list[Path]:
+    """`output` is the main file, its prefix, or a folder. In a folder, the user named no file to replace."""
+    if not (output.endswith(("/", os.sep)) or Path(output).is_dir()):
+        return [with_ending(output.removesuffix(endings[-1]), ending) for ending in endings]
+    paths = [Path(output, f"tokenizer{ending}") for ending in endings]
+    for path, data in zip(paths, contents, strict=True):
+        if path.is_file() and path.read_bytes() != data:
+            raise TokbenchError(
+                f"{path} exists already. Choose another folder, or replace it by name: -o {paths[-1]}"
+            )
+    return paths

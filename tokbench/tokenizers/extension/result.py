@@ -1,0 +1,90 @@
+"""An extended tokenizer, with what it gained."""
+
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tokbench.arrays import TextBlock
+from tokbench.corpus import Corpus
+from tokbench.files import PathLike, json_bytes, write_files
+from tokbench.tokenizers.base import Tokenizer, model_path
+from tokbench.tokenizers.metadata import FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class Change:
+    """One text's tokens with the base and with the extension."""
+
+    text: str
+    bytes: int
+    tokens_before: int
+    tokens_after: int
+    # Bytes that unknown tokens stand for. They flatter a token count, since one can hide a whole sentence.
+    unknown_bytes_before: int
+    unknown_bytes_after: int
+
+    @classmethod
+    def measured(cls, corpus: Corpus, base: Tokenizer, extended: Tokenizer) -> "Change":
+        counts = corpus.map(partial(_count, base, extended), "Measuring")
+        return cls(corpus.name, *sum(counts, np.zeros(5, np.int64)).tolist())
+
+
+@dataclass(frozen=True)
+class Extension:
+    base: Tokenizer
+    tokenizer: Tokenizer
+    requested: int
+    # For each new id, the base's ids that spell it. Its embedding can start from the mean of theirs.
+    parts: dict[int, list[int]]
+    # None if the corpus was too small to hold any text out.
+    held_out: Change | None
+    control: Change
+
+    @property
+    def added(self) -> int:
+        return len(self.parts)
+
+    def save(self, prefix: PathLike) -> Path:
+        """Write the tokenizer's files and `PREFIX.new_tokens.json`, and return the model's path."""
+        listing = {
+            "format_version": FORMAT_VERSION,
+            "base_vocab_size": self.base.vocab_size,
+            "model_sha256": self.tokenizer.fingerprint,
+            "tokens": [
+                {"id": id, "token": self.tokenizer.tokens[id], "old_ids": parts}
+                for id, parts in self.parts.items()
+            ],
+        }
+        files = {new_tokens_path(prefix): json_bytes(listing, indent=None)}
+        write_files(files | self.tokenizer.saved_files(prefix))
+        return model_path(prefix)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "base_vocab_size": self.base.vocab_size,
+            "vocab_size": self.base.vocab_size + self.added,
+            "requested": self.requested,
+            "added": self.added,
+            "held_out": self.held_out and asdict(self.held_out),
+            "control": asdict(self.control),
+        }
+
+
+def new_tokens_path(prefix: PathLike) -> Path:
+    return model_path(prefix).with_suffix(".new_tokens.json")
+
+
+def _count(base: Tokenizer, extended: Tokenizer, block: TextBlock) -> list[int]:
+    tokens, unknown = zip(*(_tokens_and_unknown(each, block) for each in (base, extended)), strict=True)
+    return [len(block.data), *tokens, *unknown]
+
+
+def _tokens_and_unknown(tokenizer: Tokenizer, block: TextBlock) -> tuple[int, int]:
+    ids = tokenizer.encode_batch(block).ids
+    if tokenizer.unk_id is None or tokenizer.unk_id not in ids:
+        return len(ids), 0
+    aligned = tokenizer.align(block)
+    return len(ids), int((aligned.ends - aligned.starts)[aligned.ids == tokenizer.unk_id].sum())
