@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tokbench.bpe.characters import bit, opening_bits
-from tokbench.bpe.jit import WINDOW, Array, copy_16_bytes, inlined, kernel, lowest
+from tokbench.bpe.jit import Array, inlined, kernel
+from tokbench.bpe.machine import WINDOW, lowest
 from tokbench.bpe.pairs import NO_RANK, PairTable, rank_of
-from tokbench.bpe.pieces import Pieces
-from tokbench.bpe.scanners import character_at
+from tokbench.bpe.prose import character_at
 
 # Cells in a batch: few enough to stay in the processor's nearest caches.
-BATCH = 2048
+BATCH = 1024
 # A key is a rank with room below it for a place in a piece. Longer pieces use a tree of keys.
 _PLACE_BITS = 8
 LONG = 1 << _PLACE_BITS
@@ -38,7 +38,8 @@ class Batch(NamedTuple):
     spans: Array  # A token's number of cells, at its first cell and its last.
     keys: Array  # The key of the pair that starts here.
     starts: Array  # The first cells of the pieces that may have merges left,
-    sizes: Array  # and their sizes.
+    sizes: Array  # their sizes,
+    bests: Array  # and their least keys, each plus its place in the piece.
     tree: Array
 
 
@@ -50,7 +51,9 @@ def _seed(model: Model, data: Array, at: int, end: int, cells: Array, place: int
         if data[at] >= 0xC0:
             code, size = character_at(data, at)
             whole = model.characters[model.rows[code]]
-            if not whole["before"] & bit(data[at - 1]) | whole["after"] & opening_bits(data, at + size):
+            if not whole["before"] & bit(data[max(at - 1, 0)]) | whole["after"] & opening_bits(
+                data, at + size
+            ):
                 cells[place] = whole["token"]
                 at, place = at + size, place + 1
                 continue
@@ -75,8 +78,7 @@ def _merge_at(pairs: PairTable, batch: Batch, place: int, rank: int) -> tuple[in
 
 @inlined
 def _merge_short(pairs: PairTable, batch: Batch, active: int) -> None:
-    starts, sizes = batch.starts, batch.sizes
-    bests = batch.tree
+    starts, sizes, bests = batch.starts, batch.sizes, batch.bests
     while active:
         kept = 0
         for index in range(active):
@@ -113,17 +115,18 @@ def _merge_long(pairs: PairTable, batch: Batch, start: int, size: int) -> None:
 
 
 @kernel
-def encode_pieces(model: Model, pieces: Pieces, batch: Batch, ids: Array, id_offsets: Array) -> None:
-    """Write each piece's ids, so that those of piece `i` are `ids[id_offsets[i]:id_offsets[i + 1]]`."""
-    data, offsets = pieces
+def merge_pieces(
+    model: Model, data: Array, starts: Array, ends: Array, batch: Batch, ids: Array, id_offsets: Array
+) -> None:
+    """Write the ids of each piece `data[starts[i]:ends[i]]` to `ids[id_offsets[i]:id_offsets[i + 1]]`."""
     cells, pairs = batch.cells, model.pairs
     piece = written = id_offsets[0] = 0
     cells[0] = _GAP
-    while piece < len(offsets) - 1:
+    while piece < len(starts):
         first, used, active, size = piece, 1, 0, 0
         # A long piece closes its batch.
-        while piece < len(offsets) - 1 and used < BATCH and size <= LONG:
-            size = _seed(model, data, np.int64(offsets[piece]), offsets[piece + 1], cells, used) - used
+        while piece < len(starts) and used < BATCH and size <= LONG:
+            size = _seed(model, data, starts[piece], ends[piece], cells, used) - used
             batch.starts[active], batch.sizes[active] = used, size
             active += 1 < size <= LONG
             cells[used + size] = _GAP
@@ -139,20 +142,3 @@ def encode_pieces(model: Model, pieces: Pieces, batch: Batch, ids: Array, id_off
             ids[written], id_offsets[first + 1] = cell, written
             written += cell < _GAP
             first += cell == _GAP
-
-
-@kernel
-def gather(numbers: Array, known: Array, known_offsets: Array, ids: Array, offsets: Array) -> int:
-    """Write the `known` ids of each piece in `numbers`, and where they start. Returns how many."""
-    written = 0
-    for index in range(len(numbers)):
-        offsets[index] = written
-        start, end = np.int64(known_offsets[numbers[index]]), np.int64(known_offsets[numbers[index] + 1])
-        copy_16_bytes(known, start, ids, written)
-        step = 4
-        while step < end - start:
-            copy_16_bytes(known, start + step, ids, written + step)
-            step += 4
-        written += end - start
-    offsets[len(numbers)] = written
-    return written

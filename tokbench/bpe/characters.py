@@ -9,7 +9,7 @@ import numpy as np
 from tokbench.bpe.jit import Array, inlined, kernel
 from tokbench.bpe.pairs import NO_RANK, PairTable, rank_of
 from tokbench.bpe.pieces import Pieces
-from tokbench.bpe.scanners import character_at
+from tokbench.bpe.prose import character_at
 
 # Row 0 stands for every character that is no token: all of its neighbours are risky.
 CHARACTER = np.dtype([("before", np.uint64), ("after", np.uint64), ("token", np.uint64)])

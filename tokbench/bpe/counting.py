@@ -27,7 +27,7 @@ def count_pieces(corpus: Corpus, pattern: str | None) -> tuple[Pieces, Array]:
 
 def _count_block(pattern: str | None, block: TextBlock) -> tuple[Pieces, Array]:
     table = PieceTable()
-    numbers = table.add(split(block, pattern)[0])
+    numbers = table.add(split(block.array, block.offsets, pattern)[0])
     counts = np.zeros(table.size, np.int64)
     _tally(numbers, counts)
     return table.pieces, counts

@@ -1,25 +1,26 @@
-"""Encode blocks of text: split each shard, merge each of its distinct pieces once, and gather the ids."""
+"""Encode blocks of text: cut them into shards, split each into pieces, and merge or look up each piece."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
 
 from tokbench.arrays import TextBlock, TokenBatch
 from tokbench.bpe import patterns, unicode
-from tokbench.bpe.applying import BATCH, Batch, Model, encode_pieces, gather
+from tokbench.bpe.applying import BATCH, Batch, Model, merge_pieces
+from tokbench.bpe.caching import Cache, Whole, empty_cache, look_up_pieces
 from tokbench.bpe.characters import character_table
 from tokbench.bpe.jit import Array
 from tokbench.bpe.pairs import pair_table
-from tokbench.bpe.pieces import SPARE, Pieces, PieceTable, padded, split
+from tokbench.bpe.pieces import SPARE, Pieces, PieceTable, grown, padded, split
 from tokbench.bpe.scanners import harmless_cut
-from tokbench.parallel import ordered_map
+from tokbench.parallel import ordered_map, worker_count
 
-_SHARD_BYTES = 1 << 20
+_LEAST_SHARD, _MOST_SHARD = 1 << 17, 1 << 20
 
 
 class Encoder:
-    """The tables of one vocabulary. They never change, so threads can share it.
+    """One vocabulary's tables. Threads can share it: each borrows a cache of its own.
 
     With `whole_pieces`, a piece that is a token gets that id, whatever the merges would make of it.
     """
@@ -28,75 +29,70 @@ class Encoder:
         self._pattern = pattern
         pairs, singles = pair_table(merges), byte_ids(tokens)
         self._model = Model(pairs, singles, *character_table(Pieces.of(tokens), merges, pairs, singles))
-        self._whole, self._whole_ids = Pieces.of([]), []
-        if whole_pieces:
-            texts = [id for id, token in enumerate(tokens) if token.decode(errors="ignore").encode() == token]
-            _, offsets = self.encode_pieces(Pieces.of([tokens[id] for id in texts]))
-            self._whole_ids = [texts[index] for index in np.flatnonzero(np.diff(offsets) > 1)]
-            self._whole = Pieces.of([tokens[id] for id in self._whole_ids])
+        whole, table = _unreachable(self._model, tokens) if whole_pieces else [], PieceTable()
+        if whole:
+            table.add(Pieces.of([tokens[id] for id in whole]))
+        self._whole = Whole(table.slots, table.pieces, np.array(whole, np.int32))
+        self._idle_caches: list[Cache] = []
 
     def encode(self, block: TextBlock) -> TokenBatch:
-        cuts = list(self._cuts(block))
-        if len(cuts) <= 2:
-            return self._encode_shard(block)
-        # A cut inside a document makes two of it, whose ids are then counted as one's again.
-        edges = np.insert(block.offsets, np.searchsorted(block.offsets, cuts), cuts)
-        places = np.searchsorted(block.offsets, cuts) + np.arange(len(cuts))
+        cuts = np.fromiter(self._cuts(block), np.int64)
+        # A cut counts as a document's edge until the ids are joined.
+        before = np.searchsorted(block.offsets, cuts)
+        edges, places = np.insert(block.offsets, before, cuts), before + np.arange(len(cuts))
 
-        def encode_part(part: tuple[int, int]) -> TokenBatch:
-            offsets = edges[part[0] : part[1] + 1]
-            return self._encode_shard(TextBlock(block.data[offsets[0] : offsets[-1]], offsets - offsets[0]))
+        def encode_part(first: int, last: int) -> tuple[Array, Array]:
+            documents = edges[first : last + 1]
+            text = block.array[documents[0] : documents[-1]]
+            pieces, firsts = split(text, documents - documents[0], self._pattern)
+            ids, offsets = self._encode_shard(pieces)
+            return ids, offsets[firsts]
 
-        joined = TokenBatch.join(list(ordered_map(encode_part, pairwise(places.tolist()), local=True)))
-        offsets = np.append(joined.offsets, np.full(len(edges) - len(joined.offsets), len(joined.ids)))
-        return TokenBatch(joined.ids, np.delete(offsets, places))
+        joined = _in_parts(encode_part, [0, *places, len(edges) - 1], len(block.data))
+        return TokenBatch(joined.ids, np.delete(joined.offsets, places))
 
-    def encode_pieces(self, pieces: Pieces) -> tuple[Array, Array]:
+    def encode_pieces(self, pieces: Pieces) -> TokenBatch:
+        """The ids of pieces that are split already."""
+
+        def encode_part(first: int, last: int) -> tuple[Array, Array]:
+            offsets = pieces.offsets[first : last + 1]
+            return self._encode_shard(Pieces(pieces.data[offsets[0] :], offsets - offsets[0]))
+
+        cuts = np.searchsorted(pieces.offsets, np.arange(0, pieces.bytes, _MOST_SHARD, np.uint32))
+        return _in_parts(encode_part, [*cuts, pieces.size], pieces.bytes)
+
+    def _encode_shard(self, pieces: Pieces) -> tuple[Array, Array]:
         """The pieces' ids end to end, and where each piece's start."""
-        table = PieceTable()
-        table.add(self._whole)
-        numbers = table.add(pieces)
-        distinct, whole = table.pieces, self._whole.size
-        known, known_offsets = np.empty(distinct.bytes + SPARE, np.int32), np.empty(table.size + 1, np.uint32)
-        rest = Pieces(distinct.data, distinct.offsets[whole:])
-        encode_pieces(self._model, rest, _batch_for(rest), known[whole:], known_offsets[whole:])
-        known[:whole], known_offsets[:whole] = self._whole_ids, np.arange(whole)
-        known_offsets[whole:] += whole
-        ids, offsets = np.empty(pieces.bytes + SPARE, np.int32), np.empty(pieces.size + 1, np.uint32)
-        return ids[: gather(numbers, known, known_offsets, ids, offsets)], offsets
-
-    def encode_many(self, pieces: Pieces) -> tuple[Array, Array]:
-        """As `encode_pieces`, in shards."""
-        cuts = np.searchsorted(pieces.offsets, np.arange(0, pieces.bytes, _SHARD_BYTES)).tolist()
-
-        def encode_part(part: tuple[int, int]) -> TokenBatch:
-            offsets = pieces.offsets[part[0] : part[1] + 1]
-            ids, offsets = self.encode_pieces(Pieces(pieces.data[offsets[0] :], offsets - offsets[0]))
-            return TokenBatch(ids.copy(), offsets)
-
-        joined = TokenBatch.join(list(ordered_map(encode_part, pairwise([*cuts, pieces.size]), local=True)))
-        return joined.ids, joined.offsets.astype(np.uint32)
-
-    def _encode_shard(self, block: TextBlock) -> TokenBatch:
-        pieces, firsts = split(block, self._pattern)
-        ids, offsets = self.encode_pieces(pieces)
-        return TokenBatch(ids.copy(), offsets[firsts].astype(np.int64))
+        if not len(self._whole.ids) and not _are_words(pieces):
+            return _merged(self._model, pieces)
+        try:
+            cache = self._idle_caches.pop()
+        except IndexError:
+            cache = empty_cache()
+        batch, ids, offsets = _room_for(pieces)
+        look_up_pieces(self._model, self._whole, cache, pieces, batch, np.empty_like(ids), ids, offsets)
+        self._idle_caches.append(cache)
+        return ids[: offsets[-1]], offsets
 
     def _cuts(self, block: TextBlock) -> Iterator[int]:
-        """Where the shards start, and then the block's end."""
-        at, size = 0, len(block.data)
-        while size - at > 3 * _SHARD_BYTES // 2:
+        """Where the shards after the first start."""
+        at, size, workers = 0, len(block.data), worker_count()
+        shard = min(max(size // (8 * workers), _LEAST_SHARD), _MOST_SHARD) if workers > 1 else _MOST_SHARD
+        while size - at > 3 * shard // 2:
+            at = self._cut_past(block, at + shard)
             yield at
-            aim = at + _SHARD_BYTES
-            at = int(block.offsets[np.searchsorted(block.offsets, aim)])
-            while at - aim > _SHARD_BYTES // 4 and self._pattern in patterns.SCANNERS:
-                window = _SHARD_BYTES // 4
-                data = padded(block.data[aim : aim + window + 4])
+
+    def _cut_past(self, block: TextBlock, aim: int) -> int:
+        """The document's end if that is near, or else a place inside it where a cut changes no piece."""
+        end = int(block.offsets[np.searchsorted(block.offsets, aim)])
+        window = _LEAST_SHARD // 4
+        if self._pattern in patterns.SCANNERS:
+            for start in range(aim, end - window, window):
+                data = padded(block.array[start : start + window + 4])
                 cut = harmless_cut(data, unicode.classes(), 0, window, patterns.SCANNERS[self._pattern])
-                at, aim = (aim + cut if cut < window else at), aim + window
-        if at < size:
-            yield at
-        yield size
+                if cut < window:
+                    return start + cut
+        return end
 
 
 def byte_ids(tokens: list[bytes]) -> Array:
@@ -105,8 +101,41 @@ def byte_ids(tokens: list[bytes]) -> Array:
     return np.array([singles[byte] for byte in range(256)], np.uint32)
 
 
-def _batch_for(pieces: Pieces) -> Batch:
+def _are_words(pieces: Pieces) -> bool:
+    """Whether a cache pays. Words repeat; whole lines, and the clauses of a script without spaces, seldom do."""
+    probe = pieces.data[: pieces.bytes : 61]
+    return pieces.bytes < 20 * pieces.size and 32 * int(np.count_nonzero(probe == ord(" "))) > len(probe)
+
+
+def _in_parts(encode: Callable[[int, int], tuple[Array, Array]], edges: list[int], size: int) -> TokenBatch:
+    """Encode the rows between each two `edges` on a thread. Each part is copied at once, to reuse its memory."""
+    ids, offsets = np.empty(size // 3, np.int32), np.zeros(edges[-1] + 1, np.int64)
+    parts = list(pairwise(edges))
+    encoded = ordered_map(lambda part: encode(*part), parts, local=True)
+    for (first, last), (part_ids, part_offsets) in zip(parts, encoded, strict=True):
+        used = offsets[first]
+        ids = grown(ids, used + len(part_ids))
+        ids[used : used + len(part_ids)] = part_ids
+        offsets[first : last + 1] = part_offsets + used
+    return TokenBatch(ids[: offsets[-1]], offsets)
+
+
+def _room_for(pieces: Pieces) -> tuple[Batch, Array, Array]:
     cells = BATCH + int(np.diff(pieces.offsets).max(initial=0)) + SPARE
-    return Batch(
-        *np.empty((3, cells), np.uint32), *np.empty((2, BATCH), np.uint32), np.empty(2 * cells, np.int64)
+    batch = Batch(
+        *np.empty((3, cells), np.uint32), *np.empty((3, BATCH), np.uint32), np.empty(2 * cells, np.int64)
     )
+    return batch, np.empty(pieces.bytes + SPARE, np.int32), np.empty(pieces.size + 1, np.uint32)
+
+
+def _merged(model: Model, pieces: Pieces) -> tuple[Array, Array]:
+    batch, ids, offsets = _room_for(pieces)
+    merge_pieces(model, pieces.data, pieces.offsets[:-1], pieces.offsets[1:], batch, ids, offsets)
+    return ids[: offsets[-1]], offsets
+
+
+def _unreachable(model: Model, tokens: list[bytes]) -> list[int]:
+    """The tokens that could be pieces, but that the merges would leave in parts."""
+    texts = [id for id, token in enumerate(tokens) if token.decode(errors="ignore").encode() == token]
+    _, offsets = _merged(model, Pieces.of([tokens[id] for id in texts]))
+    return [texts[index] for index in np.flatnonzero(np.diff(offsets) > 1)]

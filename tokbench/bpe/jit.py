@@ -1,4 +1,4 @@
-"""How the kernels are compiled and cached, and the few machine operations that Numba lacks."""
+"""How the kernels are compiled and cached."""
 
 import hashlib
 from collections.abc import Callable
@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import ir
 from numba.core.caching import FunctionCache
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.registry import CPUDispatcher
-from numba.extending import intrinsic
+from numba.core.typed_passes import NopythonRewrites
 from numpy.typing import NDArray
 
 from tokbench.progress import log
@@ -24,13 +25,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels work in arrays that NumPy made, so they need no runtime and count no references.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-# How many numbers `lowest` compares at once.
-WINDOW = 16
-
 
 def kernel(function: Function) -> Function:
     """A compiled function that Python calls. It releases the GIL, and is kept on disk."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, pipeline_class=_Compiler, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder can be written, not even the user's cache: compile each time.
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
@@ -39,7 +37,7 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A part of a kernel, compiled into its callers."""
     options = _OPTIONS | {"nopython": True, "forceinline": True, "no_cpython_wrapper": True}
-    return cast(Function, _Part(function, targetoptions=options))
+    return cast(Function, _Part(function, targetoptions=options, pipeline_class=_Compiler))
 
 
 class _Part(CPUDispatcher):  # type: ignore[misc]
@@ -51,6 +49,33 @@ class _Part(CPUDispatcher):  # type: ignore[misc]
             types.int64 if isinstance(kind, types.Integer) and kind.bitwidth < 64 else kind for kind in plain
         ]
         return super().get_call_template(wide, keywords)
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _UnsignedIndices(FunctionPass):  # type: ignore[misc]
+    """No index in a kernel counts from the end, and allowing for one would slow every read and write."""
+
+    _name = "tokbench_unsigned_indices"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for node, signature in list(state.calltypes.items()):
+            if isinstance(node, ir.SetItem) or getattr(node, "op", None) == "getitem":
+                array, index, *value = signature.args
+                if isinstance(array, types.Array) and isinstance(index, types.Integer):
+                    del state.calltypes[node]
+                    state.calltypes[node] = signature.replace(args=(array, types.uintp, *value))
+        return True
+
+
+class _Compiler(CompilerBase):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_UnsignedIndices, NopythonRewrites)
+        passes.finalize()
+        return [passes]
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
@@ -82,84 +107,3 @@ def _announce_compiling() -> None:
     log.info(
         "Compiling the BPE engine for this machine. That takes some seconds, and is kept for later runs."
     )
-
-
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, items: int) -> Any:
-    """The address of `array[index]`. If bounds checks are on, `items` must fit there."""
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    if items and context.enable_boundscheck:
-        for reached in (index, builder.add(index, index.type(items - 1))):
-            cgutils.do_boundscheck(context, builder, reached, array.nitems)
-    return builder.gep(array.data, [index])
-
-
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
-
-
-@intrinsic
-def word_at(_: Any, data: Any, index: Any) -> Any:
-    """The eight bytes from `data[index]` on as a uint64, the first in its lowest bits."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, 8)
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
-
-    return types.uint64(data, index), generate
-
-
-@intrinsic
-def copy_16_bytes(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
-    """Copy from `source[start]` on to `target[place]` on. Copying too much is quicker than counting."""
-    items = 128 // source.dtype.bitwidth
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = ir.VectorType(ir.IntType(8), 16).as_pointer()
-        read = _address(context, builder, signature, arguments, items)
-        write = _address(context, builder, types.void(target, place), arguments[2:], items)
-        block = builder.load(builder.bitcast(read, pointer), align=1)
-        builder.store(block, builder.bitcast(write, pointer), align=1)
-
-    return types.void(source, start, target, place), generate
-
-
-@intrinsic
-def lowest(_: Any, values: Any, start: Any, count: Any) -> Any:
-    """The least `values[start + i] + i` for `i` below both `count` and `WINDOW`, without a branch."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        int32 = ir.IntType(32)
-        vector = ir.VectorType(int32, WINDOW)
-        address = _address(context, builder, signature, arguments, WINDOW)
-        lanes = vector(list(range(WINDOW)))
-        sums = builder.add(builder.load(builder.bitcast(address, vector.as_pointer()), align=4), lanes)
-        first = builder.insert_element(vector(None), builder.trunc(arguments[2], int32), int32(0))
-        inside = builder.icmp_signed("<", lanes, builder.shuffle_vector(first, first, vector(None)))
-        kept = builder.select(inside, sums, vector([2**31 - 1] * WINDOW))
-        return _call(builder, f"llvm.vector.reduce.umin.v{WINDOW}i32", int32, kept)
-
-    return types.uint32(values, start, types.int64), generate
-
-
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to bring `array[index]` into the processor's cache. It is only a hint, so any index is safe."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, signature, arguments, 0), cgutils.voidptr_t)
-        for_reading, keep_close, is_data = map(ir.IntType(32), (0, 3, 1))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, keep_close, is_data)
-
-    return types.void(array, index), generate
-
-
-@intrinsic
-def trailing_zeros(_: Any, word: Any) -> Any:
-    """How many of a uint64's lowest bits are zero: 64 if all are."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.false_bit)
-
-    return types.int64(types.uint64), generate

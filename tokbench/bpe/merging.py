@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tokbench.bpe.heap import push, sink_top
-from tokbench.bpe.jit import Array, inlined, kernel, prefetch
+from tokbench.bpe.jit import Array, inlined, kernel
+from tokbench.bpe.machine import prefetch
 
 # Pieces start at multiples of 2 ** ALIGN cells, so that one weight serves that many cells.
 ALIGN = 2
-_AHEAD = 24
+_AHEAD = 96
 
 TOKEN = np.dtype([("cells", np.int64), ("bytes", np.int64), ("hash", np.uint64), ("scale", np.uint64)])
 # What a neighbouring token has gathered while pairs are being queued. Zero between uses.
@@ -56,7 +57,7 @@ class Scratch(NamedTuple):
 
 @inlined
 def _weight(text: Text, place: int) -> int:
-    return text.weights[min(np.uint64(place >> ALIGN), np.uint64(len(text.weights) - 1))]  # type: ignore[no-any-return]
+    return text.weights[min(place >> ALIGN, len(text.weights) - 1)]  # type: ignore[no-any-return]
 
 
 @kernel
@@ -83,16 +84,15 @@ def lay_out(
 
 @kernel
 def sort_places(text: Text, queue: Queue, cursors: Array, write: bool) -> None:
-    """One pass of a counting sort, by token, of the places where a pair starts."""
-    cells, gap, place = text.cells, queue.state[0]["gap"], 0
-    while place < len(cells) - 1:
-        token = cells[place]
-        following = place + queue.tokens[token]["cells"]
-        if token != gap and cells[following] != gap:
+    """One pass of a counting sort, by token, of the places where tokens start."""
+    following = 0
+    for place in range(len(text.cells)):
+        if place == following:  # As a branch rather than a stride, this doesn't wait for the last token.
+            token = text.cells[place]
+            following += queue.tokens[token]["cells"]
             if write:
                 queue.pool[cursors[token]] = place
             cursors[token] += 1
-        place = following
 
 
 @inlined
@@ -125,22 +125,34 @@ def _queue_pairs(
     for index in range(len(places)):
         group = groups[others[index]]
         # The places of pairs that aren't queued all go to pool[0], which saves a branch.
-        queue.pool[np.uint64(group["size"])] = places[index]
+        queue.pool[group["size"]] = places[index]
         group["size"] += group["count"]
     for other in queue.met[:met]:
         groups[other]["size"] = groups[other]["count"] = 0
     return start
 
 
+@inlined
+def _has_room(queue: Queue) -> bool:
+    """Whether the heap can take one token's pairs with every other, on both sides."""
+    return bool(queue.state[0]["queued"] + 2 * len(queue.tokens) <= len(queue.heap))
+
+
 @kernel
-def queue_pairs_from(text: Text, queue: Queue, scratch: Scratch, token: int, start: int, size: int) -> None:
-    """Queue the pairs that start with `token`, whose places are `size` entries of the pool from `start`."""
-    span = queue.tokens[token]["cells"]
-    for index in range(size):
-        prefetch(text.cells, queue.pool[start + index + _AHEAD])
-        place = scratch.places[index] = queue.pool[start + index]
-        scratch.after[index] = text.cells[place + span]
-    _queue_pairs(text, queue, token, scratch.places[:size], scratch.after[:size], False, start)
+def queue_pairs_from(text: Text, queue: Queue, scratch: Scratch, starts: Array, token: int) -> int:
+    """Queue the pairs that start with each token, whose places are `pool[starts[token]:starts[token + 1]]`.
+
+    Goes on from `token` while the heap has room. Returns the next token.
+    """
+    while token < queue.state[0]["tokens"] and _has_room(queue):
+        start, size, span = starts[token], starts[token + 1] - starts[token], queue.tokens[token]["cells"]
+        for index in range(size):
+            prefetch(text.cells, queue.pool[start + min(index + _AHEAD, size - 1)])
+            place = scratch.places[index] = queue.pool[start + index]
+            scratch.after[index] = text.cells[place + span]
+        _queue_pairs(text, queue, token, scratch.places[:size], scratch.after[:size], False, start)
+        token += 1
+    return token
 
 
 @inlined
@@ -217,7 +229,7 @@ def merge_some(text: Text, queue: Queue, scratch: Scratch, taken: Array, parts: 
     or about `effort` places have been visited.
     """
     heap, state = queue.heap, queue.state[0]
-    while effort > 0 and state["tokens"] < len(parts) and 0 < state["queued"] < len(heap) - 2 * len(parts):
+    while effort > 0 and state["tokens"] < len(parts) and state["queued"] and _has_room(queue):
         top, token = heap[0], state["tokens"]
         left, right, start = top["pair"] >> 32, top["pair"] & 0xFFFFFFFF, top["start"]
         effort -= top["size"]

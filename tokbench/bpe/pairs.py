@@ -14,27 +14,28 @@ from tokbench.bpe.jit import Array, inlined, kernel
 ID_BITS = 21
 NO_RANK = (1 << ID_BITS) - 1
 
-_HALF, _RANK_BITS = np.uint64(32), np.uint64(ID_BITS)
+_RANK_BITS = np.uint64(ID_BITS)
 
 
 class PairTable(NamedTuple):
     shifts: Array
     slots: Array
     multiplier: np.uint64
+    bucket_shift: np.uint64
     results: Array  # The id that each rank's merge makes.
 
 
 def pair_table(merges: Array) -> PairTable:
     """The table of `merges`: rows of left, right and result in rank order, with no pair twice."""
     keys = merges[:, 0].astype(np.uint64) << _RANK_BITS | merges[:, 1].astype(np.uint64)
-    if len(np.unique(keys)) < len(keys):
+    if not np.diff(np.sort(keys)).all():
         raise ValueError("A pair is merged twice.")
-    size, random = 1 << (len(keys) * 5 // 4 + 16).bit_length(), np.random.default_rng(0)
+    bits, random = (len(keys) * 33 // 32 + 16).bit_length(), np.random.default_rng(0)
     while True:
         multiplier = random.integers(2**64, dtype=np.uint64) | np.uint64(1)
-        shifts, slots = np.zeros(size // 4, np.uint16), np.full(size, 2**64 - 1, np.uint64)
-        table = PairTable(shifts, slots, multiplier, merges[:, 2].astype(np.uint32))
-        buckets = ((keys * multiplier >> _HALF) * np.uint64(len(shifts)) >> _HALF).astype(np.int64)
+        shifts, slots = np.zeros(1 << bits - 2, np.uint16), np.full(1 << bits, 2**64 - 1, np.uint64)
+        table = PairTable(shifts, slots, multiplier, np.uint64(66 - bits), merges[:, 2].astype(np.uint32))
+        buckets = (keys * multiplier >> table.bucket_shift).astype(np.int64)
         sizes = np.bincount(buckets)
         # The fullest buckets choose first, while there is most room.
         if _place(table, keys, np.argsort(buckets), offsets_of(sizes), np.argsort(-sizes)):
@@ -44,16 +45,18 @@ def pair_table(merges: Array) -> PairTable:
 @inlined
 def _bucket_and_slot(table: PairTable, key: np.uint64) -> tuple[np.uint64, np.uint64]:
     hashed = key * table.multiplier
-    bucket = (hashed >> _HALF) * np.uint64(len(table.shifts)) >> _HALF
+    bucket = hashed >> table.bucket_shift
     return bucket, ((hashed >> np.uint64(24)) + table.shifts[bucket]) & np.uint64(len(table.slots) - 1)
 
 
 @inlined
 def rank_of(table: PairTable, left: int, right: int) -> int:
     """The rank of the merge of two ids, or NO_RANK."""
-    key = np.uint64(left) << _RANK_BITS | np.uint64(right)
-    # If the slot holds this key, only its rank is left; if not, something larger than any rank is.
-    return np.int64(min(table.slots[_bucket_and_slot(table, key)[1]] ^ key << _RANK_BITS, np.uint64(NO_RANK)))  # type: ignore[return-value]
+    key = np.uint64(left << ID_BITS | right)
+    # Only if the slot holds this key is nothing left above its rank. LLVM would turn an `if` into a branch.
+    left_over = table.slots[_bucket_and_slot(table, key)[1]] ^ key << _RANK_BITS
+    all_ones_if_other = np.uint64(0) - (left_over >> _RANK_BITS) >> np.uint64(64 - ID_BITS)
+    return int(np.int64(left_over | all_ones_if_other) & NO_RANK)
 
 
 @kernel

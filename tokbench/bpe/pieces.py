@@ -6,21 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokbench.arrays import TextBlock, lengths_of, offsets_of
+from tokbench.arrays import lengths_of, offsets_of
 from tokbench.bpe import patterns, unicode
-from tokbench.bpe.jit import Array, copy_16_bytes, inlined, kernel, prefetch, word_at
+from tokbench.bpe.jit import Array, inlined, kernel
+from tokbench.bpe.machine import copy_16_bytes, prefetch, word_at
 from tokbench.bpe.scanners import scan
 from tokbench.errors import TokbenchError
 
 # Kernels read and write whole words, so arrays have this many items to spare at their end.
-SPARE = 32
+SPARE = 64
 # Places are 32-bit numbers.
 MOST_BYTES = 2**32 - 2 * SPARE
 
-_MIX, _MIX_AGAIN = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
+MIX, _MIX_AGAIN = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 _HALF = np.uint64(32)
-# Row n keeps the first n bytes of two words.
-_KEEP = np.array([[(1 << 8 * n) - 1 >> shift & 2**64 - 1 for shift in (0, 64)] for n in range(17)], np.uint64)
+# Entry n of each keeps what lies within the first n bytes of two words.
+_KEEP_LOW, _KEEP_HIGH = (
+    np.array([(1 << 8 * n) - 1 >> shift & 2**64 - 1 for n in range(17)], np.uint64) for shift in (0, 64)
+)
 
 
 class Pieces(NamedTuple):
@@ -31,7 +34,10 @@ class Pieces(NamedTuple):
 
     @classmethod
     def of(cls, pieces: Sequence[bytes]) -> "Pieces":
-        return cls(padded(b"".join(pieces)), offsets_of(lengths_of(pieces)).astype(np.uint32))
+        return cls(
+            padded(np.frombuffer(b"".join(pieces), np.uint8)),
+            offsets_of(lengths_of(pieces)).astype(np.uint32),
+        )
 
     @property
     def size(self) -> int:
@@ -39,34 +45,34 @@ class Pieces(NamedTuple):
 
     @property
     def bytes(self) -> int:
-        return int(self.offsets[-1])
+        return int(self.offsets[-1] - self.offsets[0])
 
 
-def padded(data: bytes | memoryview) -> Array:
+def padded(data: Array) -> Array:
     check_size(len(data))
-    return np.concatenate([np.frombuffer(data, np.uint8), np.zeros(SPARE, np.uint8)])
+    return np.concatenate([data, np.zeros(SPARE, np.uint8)])
 
 
-def split(block: TextBlock, pattern: str | None) -> tuple[Pieces, Array]:
-    """A block's pieces; and the index of each document's first piece, then the number of pieces."""
-    data = padded(block.data)
+def split(text: Array, documents: Array, pattern: str | None) -> tuple[Pieces, Array]:
+    """The pieces of a block's bytes and offsets; and each document's first piece, then the number of pieces."""
+    data = padded(text)
     if pattern is not None and pattern not in patterns.SCANNERS:
-        offsets = _regex_offsets(block, pattern)
-        return Pieces(data, offsets.astype(np.uint32)), np.searchsorted(offsets, block.offsets)
-    offsets, firsts = np.empty(len(data), np.uint32), np.empty(len(block) + 1, np.int64)
-    documents = np.require(block.offsets, np.int64, "CW")
+        offsets = _regex_offsets(text, documents, pattern)
+        return Pieces(data, offsets.astype(np.uint32)), np.searchsorted(offsets, documents)
+    offsets, firsts = np.empty(len(data), np.uint32), np.empty(len(documents), np.int64)
+    documents = np.require(documents, np.int64, "CW")
     count = scan(data, documents, unicode.classes(), patterns.SCANNERS[pattern], offsets, firsts)
     return Pieces(data, offsets[: count + 1]), firsts
 
 
-def _regex_offsets(block: TextBlock, pattern: str) -> Array:
+def _regex_offsets(data: Array, documents: Array, pattern: str) -> Array:
     """Both ends of every match, so that the gaps between matches are pieces too."""
-    codes = np.frombuffer(block.data.decode().encode("utf-32-le"), np.uint32)
+    codes = np.frombuffer(data.tobytes().decode().encode("utf-32-le"), np.uint32)
     # Characters newer than the libraries' Unicode are shown to `regex` as one that is never assigned.
     known = np.where(unicode.classes()[codes] == unicode.UNASSIGNED, np.uint32(0x10FFFF), codes)
     text = known.tobytes().decode("utf-32-le")
-    starts = np.append(np.flatnonzero(block.array & 0xC0 != 0x80), len(block.data))
-    documents = np.searchsorted(starts, block.offsets)
+    starts = np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data))
+    documents = np.searchsorted(starts, documents)
     is_edge = np.zeros(len(starts), np.bool_)
     is_edge[documents] = True
     find = patterns.compiled(pattern).finditer
@@ -130,18 +136,18 @@ def check_size(size: int) -> None:
 
 
 @inlined
-def _words(data: Array, start: int, size: int) -> tuple[np.uint64, np.uint64]:
+def words(data: Array, start: int, size: int) -> tuple[np.uint64, np.uint64]:
     """Up to sixteen bytes as two numbers. Most pieces fit, and so are hashed and compared without a loop."""
     keep = min(size, 16)
-    return word_at(data, start) & _KEEP[keep, 0], word_at(data, start + 8) & _KEEP[keep, 1]
+    return word_at(data, start) & _KEEP_LOW[keep], word_at(data, start + 8) & _KEEP_HIGH[keep]
 
 
 @inlined
-def _hash(data: Array, start: int, size: int) -> np.uint64:
+def hash_of(data: Array, start: int, size: int) -> np.uint64:
     mixed = np.uint64(size)
     while True:
-        low, high = _words(data, start, size)
-        mixed = (mixed ^ low) * _MIX
+        low, high = words(data, start, size)
+        mixed = (mixed ^ low) * MIX
         mixed = (mixed ^ mixed >> _HALF ^ high) * _MIX_AGAIN
         if size <= 16:
             return mixed >> _HALF
@@ -153,7 +159,7 @@ def _hash_all(pieces: Pieces, hashes: Array) -> None:
     data, offsets = pieces
     for index in range(len(hashes)):
         start = np.int64(offsets[index])
-        hashes[index] = _hash(data, start, offsets[index + 1] - start)
+        hashes[index] = hash_of(data, start, offsets[index + 1] - start)
 
 
 @inlined
@@ -163,8 +169,8 @@ def _holds(store: Pieces, number: int, data: Array, start: int, size: int) -> bo
     if store.offsets[number + 1] - stored != size:
         return False
     while True:
-        low, high = _words(data, start, size)
-        stored_low, stored_high = _words(store.data, stored, size)
+        low, high = words(data, start, size)
+        stored_low, stored_high = words(store.data, stored, size)
         if (low ^ stored_low) | (high ^ stored_high):
             return False
         if size <= 16:
@@ -192,7 +198,7 @@ def _probe(slots: Array, store: Pieces, hashed: np.uint64, data: Array, start: i
 @inlined
 def find(slots: Array, store: Pieces, data: Array, start: int, size: int) -> int:
     """The number of `data[start:start + size]` in a table, or -1."""
-    slot = _probe(slots, store, _hash(data, start, size), data, start, size)
+    slot = _probe(slots, store, hash_of(data, start, size), data, start, size)
     return np.int64(np.uint32(slots[slot])) - 1
 
 

@@ -6,8 +6,10 @@ the end of the document. `data` is valid UTF-8 with spare bytes after it; `class
 
 import numpy as np
 
-from tokbench.bpe.jit import Array, inlined, kernel, trailing_zeros, word_at
+from tokbench.bpe.jit import Array, inlined, kernel
+from tokbench.bpe.machine import trailing_zeros
 from tokbench.bpe.patterns import SCAN_CL100K_TIKTOKEN, SCAN_GPT2, SCAN_LINES, SCAN_NOTHING
+from tokbench.bpe.prose import REACH, character_at, prose_starts
 from tokbench.bpe.unicode import LETTER, LINE_END, NUMBER, SPACE, SYMBOL, WHITE
 
 _BLANK, _APOSTROPHE = b" '"
@@ -15,22 +17,6 @@ _S, _T, _M, _D = b"stmd"
 _LL, _VE, _RE = (int.from_bytes(ending, "big") for ending in (b"ll", b"ve", b"re"))
 _LONG_S = int.from_bytes("ſ".encode(), "big")  # Matches `s` when case is ignored.
 _LOWER_CASE = 0x20
-_EACH_BYTE = 0x0101010101010101
-
-
-@inlined
-def character_at(data: Array, at: int) -> tuple[int, int]:
-    """The code point that starts at `data[at]`, and its size in bytes."""
-    lead = data[at] + 0
-    if lead < 0x80:
-        return lead, 1
-    second = data[at + 1] & 63
-    if lead < 0xE0:
-        return (lead & 31) << 6 | second, 2
-    third = data[at + 2] & 63
-    if lead < 0xF0:
-        return (lead & 15) << 12 | second << 6 | third, 3
-    return (lead & 7) << 18 | second << 12 | third << 6 | data[at + 3] & 63, 4
 
 
 @inlined
@@ -41,16 +27,6 @@ def _run_end(data: Array, classes: Array, at: int, end: int, wanted: int) -> int
             break
         at += size
     return at
-
-
-@inlined
-def _ascii_letters(data: Array, at: int) -> int:
-    """How many ASCII letters, up to eight, start at `at`. A loop's end would be mispredicted at every word."""
-    word = word_at(data, at)
-    lower = word & np.uint64(0x7F * _EACH_BYTE) | np.uint64(_LOWER_CASE * _EACH_BYTE)
-    from_a = lower + np.uint64((0x80 - 0x61) * _EACH_BYTE)
-    past_z = lower + np.uint64((0x80 - 0x7B) * _EACH_BYTE)
-    return int(trailing_zeros((word | past_z | ~from_a) & np.uint64(0x80 * _EACH_BYTE)) >> 3)
 
 
 @inlined
@@ -136,18 +112,6 @@ def _piece_end(data: Array, classes: Array, at: int, end: int, scanner: int) -> 
         return end
     if scanner == SCAN_LINES:
         return _lines_end(data, classes, at, end)
-    # The commonest piece of all, and the same in the other patterns: an ASCII word with its space.
-    first = at + (data[at] == _BLANK)
-    letters = _ascii_letters(data, first)
-    if letters:
-        past = first + letters
-        if letters == 8:
-            past += _ascii_letters(data, past)
-        if past >= end:
-            return end
-        if past - first == 16 or data[past] >= 0x80:
-            return _run_end(data, classes, past, end, LETTER)
-        return past
     if scanner == SCAN_GPT2:
         return _gpt2_end(data, classes, at, end)
     return _cl100k_end(data, classes, at, end, scanner)
@@ -162,10 +126,20 @@ def scan(data: Array, documents: Array, classes: Array, scanner: int, offsets: A
     count = at = offsets[0] = firsts[0] = 0
     for document in range(1, len(documents)):
         end = documents[document]
+        prose_end = end if scanner in (SCAN_NOTHING, SCAN_LINES) else -1
         while at < end:
-            at = _piece_end(data, classes, at, end, scanner)
-            count += 1
-            offsets[count] = at
+            if at > prose_end:
+                starts, reach = prose_starts(data, classes, at, end, scanner == SCAN_GPT2)
+                window, prose_end = at, at if reach == REACH else at + reach
+                while starts:
+                    at = window + trailing_zeros(starts)
+                    count += 1
+                    offsets[count] = at
+                    starts &= starts - np.uint64(1)
+            else:
+                at = _piece_end(data, classes, at, end, scanner)
+                count += 1
+                offsets[count] = at
         firsts[document] = count
     return count
 

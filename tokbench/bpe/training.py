@@ -1,6 +1,9 @@
 """Learn merges from counted pieces: lay out the arrays, and drive the kernels of `merging`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +14,12 @@ from tokbench.bpe.encoding import Encoder, byte_ids
 from tokbench.bpe.heap import ENTRY
 from tokbench.bpe.jit import Array
 from tokbench.bpe.merging import ALIGN, GROUP, STATE, TOKEN, Queue, Scratch, Text
-from tokbench.bpe.pieces import SPARE, Pieces, check_size, grown
+from tokbench.bpe.pieces import Pieces, check_size, grown
 from tokbench.corpus import Corpus
+from tokbench.parallel import interruptible
 from tokbench.progress import task
 
-# Places visited between two returns to Python, which shows progress and hears Ctrl-C.
+# Places visited between two returns to Python, which shows progress.
 _EFFORT = 1 << 22
 _CELLS_PER_COUNT = 64
 
@@ -42,8 +46,9 @@ def next_merges(
     """
     pieces, counts = count_pieces(corpus, pattern)
     if encoder:
-        symbols, offsets = encoder.encode_many(pieces)
-        ids = np.arange(len(tokens), dtype=np.uint32)
+        batch, ids = encoder.encode_pieces(pieces), np.arange(len(tokens), dtype=np.uint32)
+        symbols, offsets = batch.ids, batch.offsets.astype(np.uint32)
+        del batch
     else:
         (symbols, offsets), ids = pieces, byte_ids(tokens)
     gap = len(tokens) + min(limits.merges, len(symbols))
@@ -60,14 +65,14 @@ def _learn(text: Text, gap: int, tokens: Pieces, reserved: Pieces, limits: Limit
     parts, state = np.empty((gap, 2), np.int32), queue.state[0]
     # Most pairs are too rare ever to be merged, and leaving them out saves most of the time and memory.
     # If this guess is too high, the queue runs dry and is filled again with a lower floor.
-    floor = len(text.cells) // (_CELLS_PER_COUNT * max(limits.merges, 1)) + 2
+    floor = max(len(text.cells) // (_CELLS_PER_COUNT * max(limits.merges, 1)), 2)
     with task("Merging", limits.merges) as advance:
         while state["tokens"] < gap:
             state["floor"] = max(floor, limits.min_frequency, 1)
             queue, scratch = _filled(text, queue)
             while state["queued"] and (before := int(state["tokens"])) < gap:
-                queue = _with_room(queue, 2 * gap + 1)
-                merging.merge_some(text, queue, scratch, taken, parts, _EFFORT)
+                queue = _with_room(queue)
+                _run(merging.merge_some, text, queue, scratch, taken, parts, _EFFORT)
                 advance(int(state["tokens"]) - before)
             if floor <= max(limits.min_frequency, 1):
                 break
@@ -81,8 +86,8 @@ def _laid_out(symbols: Array, ids: Array, offsets: Array, counts: Array, gap: in
     blocks = 1 + int(((sizes[has_pairs & repeats] >> ALIGN) + 1).sum())
     size = (blocks << ALIGN) + int((sizes[has_pairs & ~repeats] + 1).sum())
     check_size(size)
-    text = Text(np.full(size, gap, np.uint32), np.ones(blocks + 1, np.int64))
-    merging.lay_out(symbols, ids, offsets, counts, text, blocks << ALIGN)
+    text = Text(np.full(size, gap, np.uint16 if gap < 1 << 16 else np.uint32), np.ones(blocks + 1, np.int64))
+    _run(merging.lay_out, symbols, ids, offsets, counts, text, blocks << ALIGN)
     return text
 
 
@@ -100,21 +105,26 @@ def _empty_queue(tokens: Pieces, gap: int, limits: Limits) -> Queue:
     return Queue(heap, pool, _spelt(tokens, gap + 1), np.zeros(gap + 1, GROUP), met, state)
 
 
-def _with_room(queue: Queue, entries: int) -> Queue:
-    return queue._replace(heap=grown(queue.heap, queue.state[0]["queued"] + entries))
+def _with_room(queue: Queue) -> Queue:
+    return queue._replace(heap=grown(queue.heap, queue.state[0]["queued"] + 4 * len(queue.tokens)))
 
 
 def _filled(text: Text, queue: Queue) -> tuple[Queue, Scratch]:
     """The queue with every pair that the text holds now."""
     sizes = np.zeros(len(queue.tokens), np.int64)
-    merging.sort_places(text, queue, sizes, False)
+    _run(merging.sort_places, text, queue, sizes, False)
     starts = 1 + offsets_of(sizes)
-    # Each replacement removes a pair, and adds at most one place to the pool.
-    queue = queue._replace(pool=np.empty(2 * starts[-1] + SPARE, np.uint32))
-    queue.state["pooled"] = starts[-1]
-    merging.sort_places(text, queue, starts.copy(), True)
-    scratch = Scratch(*np.empty((3, sizes.max()), np.uint32))
-    for token in np.flatnonzero(sizes).tolist():
-        queue = _with_room(queue, len(sizes))
-        merging.queue_pairs_from(text, queue, scratch, token, starts[token], sizes[token])
+    # Each replacement removes a token, and adds at most one place to the pool.
+    queue = queue._replace(pool=np.empty(2 * starts[-1], np.uint32))
+    queue.state["pooled"] = starts[-2]  # The gaps come last, and their places aren't needed.
+    _run(merging.sort_places, text, queue, starts.copy(), True)
+    scratch, token = Scratch(*np.empty((3, sizes[:-1].max()), np.uint32)), 0
+    while token < queue.state[0]["tokens"]:
+        queue = _with_room(queue)
+        token = _run(merging.queue_pairs_from, text, queue, scratch, starts, token)
     return queue, scratch
+
+
+def _run(kernel: Callable[..., Any], *arguments: Any) -> Any:
+    """On gigabytes, a single pass takes longer than Ctrl-C should."""
+    return interruptible(partial(kernel, *arguments))

@@ -1,0 +1,113 @@
+"""The few machine operations that Numba lacks. LLVM chooses the instructions for each processor."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+# How many numbers `lowest` compares at once.
+WINDOW = 16
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, items: int) -> Any:
+    """The address of `array[index]`. If bounds checks are on, `items` must fit there."""
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    if items and context.enable_boundscheck:
+        for reached in (index, builder.add(index, index.type(items - 1))):
+            cgutils.do_boundscheck(context, builder, reached, array.nitems)
+    return builder.gep(array.data, [index])
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _spread(builder: Any, vector: Any, value: Any) -> Any:
+    """A vector with `value` in every lane."""
+    int32 = ir.IntType(32)
+    first = builder.insert_element(vector(None), builder.trunc(value, vector.element), int32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(int32, vector.count)(None))
+
+
+@intrinsic
+def word_at(_: Any, data: Any, index: Any) -> Any:
+    """The eight bytes from `data[index]` on as a uint64, the first in its lowest bits."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments, 8)
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(data, index), generate
+
+
+@intrinsic
+def copy_16_bytes(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
+    """Copy from `source[start]` on to `target[place]` on. Copying too much is quicker than counting."""
+    items = 128 // source.dtype.bitwidth
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = ir.VectorType(ir.IntType(8), 16).as_pointer()
+        read = _address(context, builder, signature, arguments, items)
+        write = _address(context, builder, types.void(target, place), arguments[2:], items)
+        block = builder.load(builder.bitcast(read, pointer), align=1)
+        builder.store(block, builder.bitcast(write, pointer), align=1)
+
+    return types.void(source, start, target, place), generate
+
+
+@intrinsic
+def lowest(_: Any, values: Any, start: Any, count: Any) -> Any:
+    """The least `values[start + i] + i` for `i` below both `count` and `WINDOW`, without a branch."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        int32 = ir.IntType(32)
+        vector = ir.VectorType(int32, WINDOW)
+        address = _address(context, builder, signature, arguments, WINDOW)
+        lanes = vector(list(range(WINDOW)))
+        sums = builder.add(builder.load(builder.bitcast(address, vector.as_pointer()), align=4), lanes)
+        inside = builder.icmp_signed("<", lanes, _spread(builder, vector, arguments[2]))
+        kept = builder.select(inside, sums, vector([2**31 - 1] * WINDOW))
+        return _call(builder, f"llvm.vector.reduce.umin.v{WINDOW}i32", int32, kept)
+
+    return types.uint32(values, start, types.int64), generate
+
+
+@intrinsic
+def between(_: Any, data: Any, index: Any, first: Any, last: Any) -> Any:
+    """A uint64 whose bit `i` tells whether `first <= data[index + i] <= last`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 64)
+        address = _address(context, builder, signature, arguments, 64)
+        block = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+        low, high = (_spread(builder, vector, value) for value in arguments[2:])
+        inside = builder.icmp_unsigned("<=", builder.sub(block, low), builder.sub(high, low))
+        return builder.bitcast(inside, ir.IntType(64))
+
+    return types.uint64(data, index, types.int64, types.int64), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array[index]` into the processor's cache. It is only a hint, so any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, arguments, 0), cgutils.voidptr_t)
+        for_reading, keep_close, is_data = map(ir.IntType(32), (0, 3, 1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, keep_close, is_data)
+
+    return types.void(array, index), generate
+
+
+@intrinsic
+def trailing_zeros(_: Any, word: Any) -> Any:
+    """How many of a uint64's lowest bits are zero: 64 if all are."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.uint64), generate
