@@ -27,6 +27,7 @@ _HOMES = {
     "replay_merges": "tokenizers.merge_replay",
     "Vocabulary": "analysis.audit",
     "audit": "analysis.audit",
+    "serve": "web.server",
     "BagOfWords": "datasets",
     "Embeddings": "datasets",
     "SkipGrams": "datasets",
@@ -77,6 +78,7 @@ if TYPE_CHECKING:
     from tokbench.tokenizers.export import export as export
     from tokbench.tokenizers.extension import extend as extend
     from tokbench.tokenizers.merge_replay import replay_merges as replay_merges
+    from tokbench.web.server import serve as serve
 
 
 def __getattr__(name: str) -> Any:

@@ -51,7 +51,7 @@ def test_search(trained):
     assert len(vocabulary.search(script="Han", order="shortest").entries[0].piece) == 1
 
 
-@pytest.mark.parametrize("kind", ["byte", "char", "sp-bpe", "hf-bpe", "bpe"])
+@pytest.mark.parametrize("kind", ["byte", "char", "word", "sp-bpe", "hf-bpe", "bpe"])
 def test_a_sound_vocabulary_has_no_unreachable_tokens(trained, kind):
     assert tokbench.Vocabulary(trained(kind)).unreachable().entries == []
 

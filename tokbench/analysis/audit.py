@@ -148,7 +148,8 @@ class Vocabulary:
         table, pieces = self.tokenizer.token_bytes, self.tokenizer.tokens
         whole = [id for id in self._ordinary if self.scripts[id] != PARTIAL]
         ids = np.array([id for id in whole if len(table[id]) > 1 or pieces[id][:3] != "<0x"], np.int64)
-        reached = np.zeros(self.tokenizer.vocab_size, bool)
+        # A token that training counted has been reached.
+        reached = np.array([bool(self.tokenizer.token_count(id)) for id in range(len(table))])
         for before, after in _SURROUNDINGS:
             texts = [before + table[id].decode() + after for id in ids.tolist()]
             reached[self.tokenizer.encode_batch(texts).ids] = True

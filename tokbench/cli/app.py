@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tokbench.cli import clean, convert, crawl, datasets, embed, inspect, listing, tokenize
+from tokbench.cli import clean, convert, crawl, datasets, embed, inspect, listing, serve, tokenize
 from tokbench.version import __version__
 
 app = typer.Typer(
@@ -49,4 +49,5 @@ app.command()(datasets.windows)
 app.command()(datasets.bow)
 app.command()(datasets.skipgram)
 app.add_typer(embed.app, name="embed")
+app.command()(serve.serve)
 app.command("list")(listing.list_)

@@ -1,0 +1,1 @@
+"""The playground. Only `server` may be imported without the `web` extra."""

@@ -1,0 +1,164 @@
+"""The playground's routes. A mistake is answered with a 4xx status and a sentence of plain text."""
+
+import json
+import mimetypes
+import shutil
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from tokbench.display import visible
+from tokbench.errors import TokbenchError
+from tokbench.report.segments_html import key_html
+from tokbench.study.plan import DEFAULT_KINDS
+from tokbench.tokenizers import kinds
+from tokbench.web import views
+from tokbench.web.guard import Guard
+from tokbench.web.jobs import LARGEST_UPLOAD, Job, Jobs
+from tokbench.web.shelf import Shelf
+
+_LARGEST_QUESTION = 1_000_000
+# The report is one file with its own script. It runs apart from the page, and can reach nothing.
+_REPORT_POLICY = (
+    "sandbox allow-scripts allow-downloads; default-src 'none'; style-src 'unsafe-inline'; "
+    "script-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
+)
+
+
+def create_app(shelf: Shelf, host: str) -> Starlette:
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[dict[str, Any]]:
+        jobs = Jobs(Path(tempfile.mkdtemp(prefix="tokbench-")), shelf)
+        try:
+            yield {"shelf": shelf, "jobs": jobs}
+        finally:
+            jobs.close()
+
+    # Windows' registry may call these plain text, which a browser then refuses to use.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
+    routes = [
+        Route("/", _page),
+        Route("/api/catalogue", _catalogue),
+        Route("/api/training", _training),
+        Route("/api/training", _train, methods=["POST"]),
+        Route("/api/training/{id}/cancel", _cancel, methods=["POST"]),
+        Route("/api/training/{id}/report.html", _report),
+        Route("/api/training/{id}/tokenizers.zip", _download),
+        Route("/api/{view}", _view, methods=["POST"]),
+        Mount("/static", StaticFiles(packages=[("tokbench.web", "static"), ("tokbench.report", "static")])),
+    ]
+    return Starlette(
+        routes=routes,
+        middleware=[Middleware(Guard, host)],
+        exception_handlers={TokbenchError: _mistake, ClientDisconnect: _mistake},
+        lifespan=lifespan,
+    )
+
+
+def _page(_: Request) -> Response:
+    page = (files("tokbench.web") / "static" / "index.html").read_text("utf-8")
+    return HTMLResponse(page.replace("{{ key }}", key_html()))
+
+
+def _catalogue(request: Request) -> Response:
+    request.state.shelf.refresh()
+    offered = [
+        {"name": name, "summary": kind.summary, "default": name in DEFAULT_KINDS}
+        for name, kind in kinds().items()
+    ]
+    limits = {"text": views.LONGEST_TEXT, "upload": LARGEST_UPLOAD, "page": views.PAGE_SIZE}
+    return _json(request.state.shelf.to_json() | {"kinds": offered, "limits": limits})
+
+
+async def _view(request: Request) -> Response:
+    if (view := views.VIEWS.get(request.path_params["view"])) is None:
+        raise HTTPException(404)
+    _check_size(request, _LARGEST_QUESTION, f"The page takes at most {views.LONGEST_TEXT:,} characters.")
+    try:
+        ask = dict(await request.json())
+    except (ValueError, TypeError, RecursionError):
+        raise TokbenchError("The request must be a JSON object.") from None
+    return await run_in_threadpool(lambda: _json(view(request.state.shelf, ask)))
+
+
+async def _training(request: Request) -> Response:
+    return _json(request.state.jobs.to_json())
+
+
+async def _train(request: Request) -> Response:
+    """The body is the file itself."""
+    limit = f"The page takes files of up to {LARGEST_UPLOAD // 10**6} MB. For a larger one, use `tokbench run FILE`."
+    _check_size(request, LARGEST_UPLOAD, limit)
+    jobs, query = request.state.jobs, request.query_params
+    job = jobs.open(query.get("name", "upload.txt"), query.getlist("kind"), query.get("size"))
+    try:
+        with job.upload.open("wb") as file:
+            async for chunk in request.stream():
+                file.write(chunk)
+        jobs.start(job)
+    except (ClientDisconnect, OSError) as error:
+        job.end(
+            *(
+                ("failed", f"Can't keep the upload: {error.strerror}.")
+                if isinstance(error, OSError)
+                else ("cancelled",)
+            )
+        )
+        shutil.rmtree(job.folder, ignore_errors=True)
+    return _json(jobs.to_json())
+
+
+async def _cancel(request: Request) -> Response:
+    jobs = request.state.jobs
+    if jobs.latest and jobs.latest.id == request.path_params["id"]:
+        jobs.latest.cancel()
+    return _json(jobs.to_json())
+
+
+def _report(request: Request) -> Response:
+    report = _finished(request).folder / "report.html"
+    return FileResponse(report, headers={"content-security-policy": _REPORT_POLICY})
+
+
+def _download(request: Request) -> Response:
+    job, only = _finished(request), request.query_params.get("only")
+    if only is not None and only not in job.models:
+        raise HTTPException(404, "That training made no such tokenizer.")
+    return Response(job.zipped(only), media_type="application/zip")
+
+
+def _finished(request: Request) -> Job:
+    job: Job | None = request.state.jobs.finished
+    if job is None or job.id != request.path_params["id"]:
+        raise HTTPException(404, "That result is gone: the playground keeps only the latest.")
+    return job
+
+
+def _check_size(request: Request, most_bytes: int, message: str) -> None:
+    """Refuse before reading. The server holds a body to the length that it declares."""
+    if "transfer-encoding" in request.headers:
+        raise HTTPException(411, "The request needs a Content-Length.")
+    if int(request.headers.get("content-length", 0)) > most_bytes:
+        raise HTTPException(413, message)
+
+
+def _json(value: Any) -> Response:
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), check_circular=False)
+    return Response(text.encode(errors="backslashreplace"), media_type="application/json")
+
+
+def _mistake(_: Request, error: Exception) -> Response:
+    return PlainTextResponse(visible(str(error)), 400)

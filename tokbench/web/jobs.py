@@ -1,0 +1,175 @@
+"""Training for the page: one job at a time, in a process and a temporary folder of its own."""
+
+import io
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import threading
+import time
+import zipfile
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import Any
+
+import psutil
+
+from tokbench.corpus.sources import FORMATS, PACKED_ENDINGS
+from tokbench.display import excerpt
+from tokbench.errors import TokbenchError
+from tokbench.tokenizers import get_kind, load, saved_models
+from tokbench.tokenizers.kind import check_size
+from tokbench.web.shelf import Shelf
+from tokbench.web.trainer import kill_tree
+
+LARGEST_UPLOAD = 200_000_000
+
+
+class Job:
+    """Its state goes from "running" to "finished", "failed" or "cancelled"."""
+
+    def __init__(self, root: Path, name: str, kinds: list[str], vocab_size: str | None) -> None:
+        if not kinds:
+            raise TokbenchError("Choose at least one kind.")
+        self._kinds = list(dict.fromkeys(get_kind(kind).name for kind in kinds))
+        self._vocab_size = check_size(vocab_size) if vocab_size else None
+        self.id, self.name, self.state = secrets.token_hex(8), excerpt(name, 80), "running"
+        self.folder = root / self.id
+        # Of the name that came with it, only a known ending is used: that tells the format.
+        endings = [
+            end for end in PurePath(name.lower()).suffixes[-2:] if end in FORMATS or end in PACKED_ENDINGS
+        ]
+        self.upload = self.folder / ("upload" + ("".join(endings) or ".txt"))
+        self._process: psutil.Popen | None = None
+        self._tasks: dict[str, float | None] = {}
+        self._notes: list[str] = []
+        self._error: str | None = None
+        self._started, self._seconds = time.monotonic(), 0.0
+
+    def start(self) -> None:
+        order = {"file": self.upload.name, "kinds": self._kinds, "vocab_size": self._vocab_size}
+        # A fresh interpreter, like spawn's, but one that doesn't import the user's main script again.
+        self._process = psutil.Popen(
+            [sys.executable, "-P", "-m", "tokbench.web.trainer", json.dumps(order | {"server": os.getpid()})],
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+        )
+
+    def follow(self) -> bool:
+        """Listen to the child until it ends, and say whether it finished its work."""
+        assert self._process is not None
+        event: dict[str, Any] = {}
+        with self._process.stdout as lines:
+            for line in lines:
+                with suppress(ValueError, TypeError):  # A plug-in may print lines of its own.
+                    self._hear(event := dict(json.loads(line)))
+                if "finished" in event or "error" in event:
+                    break
+            kill_tree(self._process)
+        code = self._process.wait()
+        if "finished" not in event:
+            self.end(
+                "failed",
+                event.get("error")
+                or f"Training stopped without a result (exit code {code}). The machine may be out of memory; "
+                "the terminal that runs `tokbench serve` may say more.",
+            )
+        return self.state == "running"
+
+    def end(self, state: str, error: str | None = None) -> None:
+        if self.state == "running":
+            self._seconds, self._error, self.state = time.monotonic() - self._started, error, state
+
+    def cancel(self) -> None:
+        self.end("cancelled")
+        if self._process:
+            kill_tree(self._process)
+
+    @property
+    def models(self) -> dict[str, Path]:
+        return {path.stem: path for path in saved_models(self.folder / "models")}
+
+    def zipped(self, only: str | None) -> bytes:
+        """The files of all the tokenizers, or of `only` one."""
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+            for path in sorted((self.folder / "models").iterdir()):
+                if (stem := path.name.partition(".")[0]) and only in (None, stem):
+                    archive.write(path, path.name)
+        return buffer.getvalue()
+
+    def to_json(self) -> dict[str, Any]:
+        running = self.state == "running"
+        return {
+            "id": self.id,
+            "name": self.name,
+            "state": self.state,
+            "seconds": time.monotonic() - self._started if running else self._seconds,
+            "tasks": list(self._tasks.copy().items()) if running else [],
+            "notes": [self._named(note) for note in self._notes],
+            "error": self._error and self._named(self._error),
+            "models": list(self.models) if self.state == "finished" else [],
+        }
+
+    def _hear(self, event: dict[str, Any]) -> None:
+        if "task" in event:
+            self._tasks[event["task"]] = event["share"]
+        elif "ended" in event:
+            self._tasks.pop(event["ended"], None)
+        elif "note" in event:
+            self._notes.append(event["note"])
+
+    def _named(self, message: str) -> str:
+        return message.replace(self.upload.name, self.name)
+
+
+class Jobs:
+    """Keeps the latest job, and the latest that finished: a failure loses no earlier result."""
+
+    def __init__(self, root: Path, shelf: Shelf) -> None:
+        self.root, self._shelf = root, shelf
+        self.latest: Job | None = None
+        self.finished: Job | None = None
+        self._follower: threading.Thread | None = None
+
+    def open(self, name: str, kinds: list[str], vocab_size: str | None) -> Job:
+        """A job that waits for its upload."""
+        if self.latest and self.latest.state == "running":
+            raise TokbenchError(f"{self.latest.name} is still being trained on. Wait for it, or cancel it.")
+        job = Job(self.root, name, kinds, vocab_size)
+        job.folder.mkdir()
+        self.latest = job
+        return job
+
+    def start(self, job: Job) -> None:
+        job.start()
+        self._follower = threading.Thread(target=self._follow, args=(job,), daemon=True)
+        self._follower.start()
+
+    def close(self) -> None:
+        if self.latest:
+            self.latest.cancel()
+        if self._follower:
+            self._follower.join()
+        shutil.rmtree(self.root, ignore_errors=True)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "latest": self.latest and self.latest.to_json(),
+            "finished": self.finished and self.finished.to_json(),
+        }
+
+    def _follow(self, job: Job) -> None:
+        stale: Job | None = job
+        try:
+            if job.follow():
+                self._shelf.set_trained({f"new/{name}": load(path) for name, path in job.models.items()})
+                stale, self.finished = self.finished, job
+                job.end("finished")
+        except TokbenchError as error:
+            job.end("failed", str(error))
+        if stale:
+            shutil.rmtree(stale.folder, ignore_errors=True)

@@ -1,0 +1,25 @@
+// The text box that Segment and Merges share.
+import { $, counted, make, number, onTyped } from "./dom.js";
+import * as state from "./state.js";
+
+const EXAMPLES = {
+  Chinese: "红楼梦是中国古典文学的瑰宝。宝玉笑道：“这个妹妹我曾见过的。”",
+  English: "The stone couldn't mend the sky, so it was reborn unremarkably.",
+  Mixed: "用 PyTorch 2.5 训练 tokenizer，花了 1234567 秒。",
+  Code: "def greet(name):\n    if name:\n\t\treturn f\"你好, {name}!\"",
+  Rare: "龘靐齉 𠮷野家 😀 ﬁne café Ａ１  <|endoftext|>",
+};
+
+export const text = () => state.get("text") ?? EXAMPLES.Chinese;
+export const setText = (text) => state.set({ text, step: null });
+
+export function render() {
+  if ($("text").value !== text()) $("text").value = text();
+  const length = [...text()].length, limit = state.catalogue.limits.text;
+  $("length").textContent = length > limit / 2 ? `${number(length)} of ${number(limit)} characters` : counted(length, "character");
+}
+
+onTyped($("text"), setText);
+$("examples").append(
+  ...Object.entries(EXAMPLES).map(([name, text]) => make("button", { className: "plain", onclick: () => setText(text) }, name)),
+);
