@@ -22,8 +22,9 @@ _NUMBER = re.compile(r"\d+")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 _SPEECH = re.compile('[“”「」"]')
 _SITE_WORDS = re.compile(
-    r"""更新(?:时间|時間|日期|于|於) | [发發][布表佈](?:时间|時間|日期|于|於) | 字[数數] | 本章 | 本站 | 小[说說][网網]
-      | [电電]子[书書] | (?:阅读|閱讀|浏览|瀏覽|点击|點擊)(?:[量数數:：]|次[数數]) | www\.
+    r"""更新(?:时间|時間|日期|于|於) | [发發][布表佈](?:时间|時間|日期|于|於) | 字[数數]
+      | 本章 | 本站 | 小[说說][网網] | [电電]子[书書]
+      | (?:阅读|閱讀|浏览|瀏覽|点击|點擊)(?:[量数數:：]|次[数數]) | www\.
       | ^\W*第\s?0\s?(?:/\s?0\s?)?[页頁](?:\W*共\s?0\s?[页頁])?\W*$ | ^\W*page\ 0(?:\ ?(?:of|/)\ ?0)?\W*$
       | ^\W*(?:posted|published|updated)\b | \blast\ updated\b | \bword\ count\b | \b0\ views\b | \bviews:""",
     re.VERBOSE | re.IGNORECASE,

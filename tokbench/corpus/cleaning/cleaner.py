@@ -41,7 +41,7 @@ def clean(
 ) -> CleaningReport:
     """Write a cleaned copy of `corpus` to `output`, and all that was dropped to `rejects`.
 
-    `output` ends in .txt or .jsonl, and then perhaps .gz, .bz2, .xz or .zst. `rules` are the fields of `Rules`.
+    `output` ends in .txt or .jsonl, and then perhaps .gz, .bz2, .xz or .zst. `Rules` lists the `rules`.
     """
     options, form = Rules.checked(rules), writing.Form.of(output)
     rejects_form = None if rejects is None else writing.Form.of(rejects, tabular=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_128_digest
 
-from tokbench.corpus.cleaning.lines import Indices, Lines, Mask, runs, spread, sums
+from tokbench.corpus.cleaning.lines import Indices, Lines, Mask, runs, sums
 from tokbench.corpus.cleaning.shapes import LONG_LINE, is_heading
 from tokbench.extras import require
 
@@ -16,8 +16,8 @@ from tokbench.extras import require
 _LEAST_COLUMNS, _LEAST_BYTES = 50, 60
 # A block of short lines may be a refrain, up to this many columns in all.
 _LONGEST_REFRAIN = 600
-# A block with this many short lines, and fewer long ones, is a conversation.
-_TURNS = range(8, 200)
+# Where blank lines part a text into several blocks of short lines, each block is a passage.
+_LEAST_PASSAGES, _LONGEST_PASSAGE, _PASSAGE_COLUMNS = 3, 200, 100
 _SPEAKER = re.compile(r"""(?:\[[^\]]{1,30}\] ?)?[^\s:：，。,.]{1,12}(?: \w{1,12})?[:：](?! ?["“「『‘'])""")
 
 _SIMILARITY, _PERMUTATIONS, _BANDS = 0.8, 128, 16
@@ -81,15 +81,30 @@ class Seen:
 
 def may_recur(lines: Lines, first: int, last: int) -> bool:
     """Whether a repeated paragraph stays all the same. Few repeat, so only those are read this closely."""
-    whole_record = lines.record_ends[first - 1] and lines.record_ends[(last + 1) % len(lines)]
+    whole_record = lines.record_ends[first - 1] and lines.record_ends[last + 1]
     if first < last and whole_record:
         return False
     if any(lines.is_code(index) for index in range(first, last + 1)):
         return True
-    if first < last or whole_record or lines.widths[first] >= LONG_LINE:
+    if first < last or whole_record:
         return False
-    among_others = lines[first - 1] or lines[first + 1]
-    return is_heading(lines[first]) or bool(among_others and _SPEAKER.match(lines[first]))
+    line = lines[first]
+    if not (lines[first - 1] or lines[first + 1]):
+        return is_heading(line)
+    spoken = lines.widths[first] < LONG_LINE and _SPEAKER.match(line)
+    return bool(spoken or is_heading(line) or _in_passage(lines, first))
+
+
+def _in_passage(lines: Lines, index: int) -> bool:
+    """Whether the line is part of a stanza, a conversation or a paragraph set a sentence to the line."""
+    firsts, lasts = lines.blocks
+    number = int(lasts.searchsorted(index))
+    first, last = firsts[number], lasts[number]
+    if last - first >= _LONGEST_PASSAGE or len(firsts) < _LEAST_PASSAGES:
+        return False
+    whole_record = lines.record_ends[first - 1] and lines.record_ends[last + 1]
+    chapter = is_heading(lines[first]) or is_heading(lines[first - 2])
+    return not (whole_record or chapter) and lines.widths[first : last + 1].mean() < _PASSAGE_COLUMNS
 
 
 def _long_enough(lines: Lines, firsts: Indices, lasts: Indices) -> Mask:
@@ -103,25 +118,22 @@ def _records(lines: Lines) -> Indices:
 
 
 def _blocks(lines: Lines) -> Indices:
-    """The runs of lines between blank ones that are a line alone, wrapped prose, or too long for a refrain."""
-    firsts, lasts = runs(lines.filled)
+    """The blocks that are a line alone, wrapped prose, or too long for a refrain."""
+    firsts, lasts = lines.blocks
     breaks = lasts - firsts
-    # Verse starts its lines with capitals, and ends those in Chinese with a comma.
+    # Verse starts its lines with capitals.
     next_first = np.roll(lines.first, -1)
     run_on = lines.wrapped & ~((next_first >= ord("A")) & (next_first <= ord("Z")))
     prose = (sums(run_on, firsts, lasts) > 0) & (2 * sums(lines.wrapped, firsts, lasts) >= breaks)
     wanted = (breaks == 0) | prose | (sums(lines.widths, firsts, lasts) > _LONGEST_REFRAIN)
-    return np.column_stack([firsts, lasts])[wanted & _long_enough(lines, firsts, lasts)]
+    wanted &= _long_enough(lines, firsts, lasts)
+    return np.column_stack([firsts[wanted], lasts[wanted]])
 
 
 def _lines_that_are_paragraphs(lines: Lines) -> Mask:
     short = (lines.widths < _LEAST_COLUMNS) | (lines.sizes < _LEAST_BYTES)
-    firsts, lasts = runs(lines.filled)
-    turns = sums(short, firsts, lasts)
-    conversation = (turns >= _TURNS.start) & (turns < _TURNS.stop) & (2 * turns > lasts - firsts)
     in_wrap = np.roll(lines.wrapped, 1) | np.roll(lines.wrapped, -1)
-    sentences = lines.closed & ~short & ~in_wrap & ~spread(conversation, lines.filled)
-    paragraphs: Mask = sentences | (lines.widths >= LONG_LINE)
+    paragraphs: Mask = (lines.closed & ~short & ~in_wrap) | (lines.widths >= LONG_LINE)
     return paragraphs
 
 

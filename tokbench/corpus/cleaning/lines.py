@@ -24,7 +24,7 @@ class Characters:
         self._members[[ord(character) for character in characters]] = True
 
     def __getitem__(self, codes: NDArray[Any]) -> Mask:
-        return self._members[codes]
+        return self._members.take(codes)
 
 
 _CLOSERS = Characters(shapes.CLOSERS)
@@ -72,6 +72,11 @@ class Lines:
         return self.codes(places - 1 - (one >= 0x80) - ((one >= 0x80) & (two < 0xC0)))
 
     @cached_property
+    def blocks(self) -> tuple[Indices, Indices]:
+        """The first and the last line of each run of lines with no blank one among them."""
+        return runs(self.filled)
+
+    @cached_property
     def first(self) -> NDArray[np.int32]:
         return self.codes(self.starts)
 
@@ -87,13 +92,15 @@ class Lines:
     @cached_property
     def widths(self) -> Indices:
         """About how many columns each line takes: one for a letter, two for a Chinese character."""
-        return self.sizes - self.count(self.array >= 0xC0)
+        widths: Indices = self.sizes - self.count(self.array >= 0xC0)
+        return widths
 
     @cached_property
     def wrapped(self) -> Mask:
         """Which lines break off in mid-sentence at a page's width, and go on in the next."""
         goes_on = np.append(self.filled[1:], False)[: len(self)]
-        return goes_on & ~self.closed & (self.widths >= _NARROWEST_WRAP) & (self.widths < shapes.LONG_LINE)
+        full: Mask = (self.widths >= _NARROWEST_WRAP) & (self.widths < shapes.LONG_LINE)
+        return np.logical_and(full, goes_on & ~self.closed)
 
     @cached_property
     def fenced(self) -> Mask:
@@ -120,7 +127,8 @@ class Lines:
     def replaced(self, changes: Mapping[int, str]) -> bytes:
         """The text with some lines changed. `changes` is in the order of the lines."""
         starts, ends = self.starts[list(changes)].tolist(), self.ends[list(changes)].tolist()
-        parts, done = [], 0
+        parts: list[bytes] = []
+        done = 0
         for start, end, text in zip(starts, ends, changes.values(), strict=True):
             parts += self.data[done:start], text.encode()
             done = end
@@ -128,7 +136,7 @@ class Lines:
 
     def without(self, dropped: Mask) -> bytes:
         """The text less some lines. A paragraph that goes whole takes the blank line after it along."""
-        firsts, lasts = runs(self.filled)
+        firsts, lasts = self.blocks
         whole = (sums(dropped, firsts, lasts) == lasts + 1 - firsts) & (lasts + 1 < len(self))
         after = lasts[whole] + 1
         dropped = dropped.copy()

@@ -13,7 +13,16 @@ from tokbench.corpus.decoding import unix_line_ends
 from tokbench.corpus.shards import Joined, Lines, Shard
 
 PAGE_BYTES = 1 << 20
-_PARAGRAPH_BREAK = re.compile(rb"\n(?:[ \t]|\xc2\xa0|\xe3\x80\x80)*+\n")
+_BLANK_LINE = rb"(?:[ \t]|\xc2\xa0|\xe3\x80\x80)*+\n"
+_SENTENCE_END = "\n(?:(?<=\\.\n)|(?<=。\n))".encode()
+# Where to cut, best first, with the stretch to search in sixteenths of a page. A title, a table's row or
+# a wrapped line bears on the line after it, but a finished sentence doesn't.
+_CUTS = [
+    (re.compile(_SENTENCE_END + _BLANK_LINE), 16, 18),
+    (re.compile(b"\n" + _BLANK_LINE), 16, 24),
+    (re.compile(_SENTENCE_END), 20, 21),
+    (re.compile(b"\n"), 20, 1 << 20),
+]
 
 # A record, and the key of its text. There it holds only the line end that closed the text, if any did.
 Record = tuple[dict[str, Any], str]
@@ -119,8 +128,10 @@ def _paginate(runs: Iterable[bytes]) -> Iterator[Page]:
 
 def _page_end(text: bytearray) -> int:
     """A paragraph break outside code fences; failing that, a line end far from any paragraph break."""
-    gap = _PARAGRAPH_BREAK.search(text, PAGE_BYTES, PAGE_BYTES * 3 // 2)
-    cut = gap.end() if gap else text.index(b"\n", PAGE_BYTES * 5 // 4) + 1
+    found = (
+        mark.search(text, PAGE_BYTES * start // 16, PAGE_BYTES * end // 16) for mark, start, end in _CUTS
+    )
+    cut = next(filter(None, found)).end()
     for start, end in fences(bytes(text[: cut + LONGEST_FENCE])):
         if start < cut <= end:
             cut = text.index(b"\n", end) + 1

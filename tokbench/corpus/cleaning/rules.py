@@ -50,7 +50,7 @@ class Rules:
         names = [field.name for field in fields(cls)]
         if unknown := sorted(options.keys() - names):
             raise TokbenchError(f'There is no cleaning rule "{unknown[0]}". Choose from: {", ".join(names)}.')
-        chosen = {
+        chosen: dict[str, Any] = {
             name: _choice(name, options.get(name), choices)
             for name, choices in (("normalize", FORMS), ("convert", SCRIPTS))
         }

@@ -20,17 +20,19 @@ _HEADING = re.compile(
 )
 _CODE_START = re.compile(
     r"""(?: (?:async\ )?def\ \w+\( | class\ \w+\ ?[(:{] | import\ [\w.{*"'] | from\ [\w.]+\ import\b
-      | (?:const|let|var|function|func|fn|public|private|static|void|typedef|struct)\ [\w$<>\[\]*\ ]{1,60}[=({;]
+      | (?:const|let|var|function|func|fn|public|private|static|void|typedef|struct)
+        \ [\w$<>\[\]*\ ]{1,60}[=({;]
       | (?:return|echo|assert|raise|print)\ [\w.]{0,60}["'(]
       | (?:if|elif|for|while|with)\ .{0,200}:$
       | [A-Za-z_$][\w.$\[\]"']{0,80} (?:,\ \w+){0,8} (?::\ [\w.\[\],|\ ]{1,60})? \ ?[-+*|:.]?=[\ "'(\[{]
       | [A-Za-z_$][\w.$]{0,80}\([\w"'()<\[{] .* [,;)]$
       | ["'][^"']{1,80}["']:\ ? ["'\[{]
-      | @[\w.]+(?:\(|$) | [\#|$\\] | // | /\* | >>> | [)\]}]+[,;]?$ )""",
+      | @[\w.]+(?:\(|$) | [|$\\] | \#[\x00-\x7f] | // | /\* | >>> | [)\]}]+[,;]?$ )""",
     re.VERBOSE | re.ASCII,
 )
-_CODE_ENDS = ("{", "}", ");", '";', "';", "*/", "\\")
-_HAS_CJK = re.compile(f"[{CJK}]")
+_FULL_STOPS = ".!?。．！？”"
+_CODE_ENDS = ("{", "}", ");", '";', "';", "*/", "\\", '"""', "'''")
+_CHINESE = re.compile(f"[^#/\"']*?[{CJK}]")  # Before any comment or string.
 _FENCE = re.compile(rb"[ \t]*(`{3,}|~{3,})[ \t]*[\w+#.{}=,\" -]*\n")
 _STRING_OPENER = re.compile(rb"(?:^|[=(,:]|return)[ \t]*[rRbBfFuU]{0,2}$")
 _FENCE_BYTES = np.isin(np.arange(256), list(b"`~\"'"))
@@ -43,9 +45,9 @@ def is_heading(line: str) -> bool:
 def is_code(line: str) -> bool:
     """Whether a line is source code, a table's row, or indented as code and verse are."""
     body = line.lstrip(" \t")
-    if not body:
+    if not body or (len(body) >= LONG_LINE and body[-1] in _FULL_STOPS):
         return False
-    if "\t" in body or body.endswith(_CODE_ENDS):
+    if ("\t" in body and body[0] != "<") or body.endswith(_CODE_ENDS):
         return True
     if not body[0].isascii():
         return False
@@ -53,7 +55,7 @@ def is_code(line: str) -> bool:
         return True
     # Prose can be indented too, but it is Chinese or too long for code.
     indented = line.startswith(("  ", "\t"))
-    return indented and len(body) < LONG_LINE and not (body[-1] in CLOSERS + ">" and _HAS_CJK.search(body))
+    return indented and len(body) < LONG_LINE and not (body[-1] in CLOSERS + ">" and _CHINESE.match(body))
 
 
 def fences(data: bytes) -> list[tuple[int, int]]:

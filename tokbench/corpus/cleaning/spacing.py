@@ -27,7 +27,7 @@ _CRAWLED_INDENT = re.compile("\xa0{4,}")
 _CRAWLED_BREAK = re.compile(f"\xa0(?<={_SENTENCE_END}.)\xa0{{3}}|\xa0(?<={_SENTENCE_END} .)\xa0{{3}}")
 _TYPED_BREAK = re.compile(f"(?<={_SENTENCE_END}) *+\u3000{{2,}}")
 
-_STARTS_CHINESE = re.compile(f"[\\W\\d]{{0,8}}[{CJK}]")
+_STARTS_CHINESE = re.compile(f"[^#/=(]{{0,8}}[{CJK}]")
 # French punctuation and grouped digits need their no-break spaces.
 _NO_BREAK_SPACE = re.compile(r"\xa0(?<!«.)(?![;:!?»%])(?!(?<=\d.)\d{3})")
 _WRAP_SCAR = re.compile(f"  (?<=[{PAUSES}]  ) *+(?![|#/])")
@@ -36,6 +36,8 @@ _MARKDOWN_RULES = ("---", "***", "___", "===", "+++", "~~~")
 
 
 def strip_invisible(line: str) -> str:
+    if ('"' in line or "'" in line) and is_code(line):  # A string may hold them on purpose.
+        return line.lstrip("\ufeff")
     line = _INVISIBLE.sub("", line)
     return line if _RIGHT_TO_LEFT.search(line) else _IDLE_MARKS.sub("", line)
 
@@ -67,10 +69,12 @@ def trim(line: str) -> str:
     return indent + body
 
 
-def even_out(line: str) -> str:
-    """Make no-break spaces plain, and close the gaps that unwrapping left after Chinese punctuation."""
-    if "\xa0" in line:
-        line = _NO_BREAK_SPACE.sub(" ", line)
+def plain_spaces(line: str) -> str:
+    return _NO_BREAK_SPACE.sub(" ", line)
+
+
+def close_wrap_gaps(line: str) -> str:
+    """Close the gaps that unwrapping a text left after Chinese punctuation."""
     return _WRAP_SCAR.sub("", line)
 
 
@@ -88,4 +92,4 @@ def is_separator(lines: Lines, index: int) -> bool:
     # A rule right under a title or a table's row is part of it, and so is its twin above.
     underlines = above and above[-1] not in CLOSERS and not _ORNAMENT_ROW.fullmatch(above)
     overlines = below and below[-1] not in CLOSERS and line in (lines[index + 2], lines[index + 3])
-    return not (underlines or overlines or len(above) == len(line.strip()) > 0 and above != line)
+    return not (underlines or overlines or (len(above) == len(line) and above != line))

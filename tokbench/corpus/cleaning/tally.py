@@ -60,7 +60,7 @@ class Tally:
         if rule == "markup":  # Comments and scripts go with the tags, and they can hold words.
             self.rejects.append({"rule": rule, "text": before, "became": after})
         if len(self.examples.get(rule, ())) < _EXAMPLES:
-            start = max(len(commonprefix([before, after])) - _LEAD_IN, 0)
+            start = max(len(commonprefix([before, after])) - _LEAD_IN, 0)  # noqa: RUF071 (not paths)
             excerpt = slice(start, start + _EXAMPLE_LENGTH)
             self._show(rule, Example(before[excerpt], after[excerpt]))
 

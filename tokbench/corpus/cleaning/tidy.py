@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tokbench.corpus.cleaning import spacing
-from tokbench.corpus.cleaning.lines import Characters, Lines, Mask, runs, sums
+from tokbench.corpus.cleaning.lines import Characters, Indices, Lines, Mask, runs, sums
 from tokbench.corpus.cleaning.markup import strip_markup
 from tokbench.corpus.cleaning.rules import Rules
 from tokbench.corpus.cleaning.shapes import is_code
@@ -55,59 +56,53 @@ def tidy(lines: Lines, rules: Rules, tally: Tally) -> Lines:
 
 def _changes(lines: Lines, rules: Rules, tally: Tally) -> dict[int, str]:
     changes: dict[int, str] = {}
-    spaced = set()
+    counted: dict[int, str] = {}
     for rule, change, suspects, spares_code in _edits(lines, rules):
         for index, original in lines.each(suspects):
             line = changes.get(index, original)
             # A line that has just been split waits for the next round.
             if "\n" in line or (new := change(line)) == line or (spares_code and is_code(line)):
                 continue
-            changes[index] = new
-            if rule != "whitespace" or index not in spaced:
+            if counted.get(index) != rule:
                 tally.changed(rule, line, new)
-            if rule == "whitespace":
-                spaced.add(index)
+            changes[index], counted[index] = new, rule
     return dict(sorted(changes.items()))
 
 
 def _edits(lines: Lines, rules: Rules) -> Iterator[_Edit]:
     array, free = lines.array, ~lines.fenced
-
-    def having(places: Mask) -> Mask:
-        return lines.holding(np.flatnonzero(places)) & free
-
-    # Every character that matters here is a control, or starts with one of a few pairs of bytes.
-    one, two = array[:-1], array[1:]
-    odd = ((one < 32) & (one != 10)) | (one == 0x7F) | (one == 0xC2)
-    odd |= ((one == 0xE2) & (two <= 0x81)) | ((one == 0xEF) & (two == 0xBB))
-    places = np.flatnonzero(odd)
+    places = _odd_characters(array)
     codes = lines.codes(places)
-    no_break = lines.holding(places[codes == 0xA0]) & free
-    # The first of two spaces, plain or ideographic, that follow something other than ASCII.
-    gaps = np.flatnonzero((array[:-2] >= 0x80) & (array[1:-1] == 32) & (array[2:] == 32)) + 1
-    scarred = lines.holding(gaps[_PAUSES[lines.codes_before(gaps)]]) & free
-    wide = np.flatnonzero((array[:-3] == 0xE3) & (array[2:-1] == 0x80) & (array[3:] == 0xE3))
-    indented_within = lines.holding(wide[array[wide - 1] != 10]) & free
-    padded = _SPACES[lines.last] | (_SPACES[lines.first] & (lines.first != 32)) | _padded_oddly(lines)
 
-    yield _Edit("invisible", spacing.strip_invisible, lines.holding(places[_INVISIBLES[codes]]) & free)
-    yield _Edit("markup", strip_markup, having((array == ord("<")) | (array == ord("&"))), spares_code=True)
+    def holding(places: Indices) -> Mask:
+        return lines.holding(places) & free
+
+    no_break = holding(places[codes == 0xA0])
+    marked_up = holding(np.flatnonzero((array == ord("<")) | (array == ord("&"))))
+    # Two spaces after something other than ASCII; and U+3000 before another character of its block.
+    gaps = np.flatnonzero((array[:-2] >= 0x80) & (array[1:-1] == 32) & (array[2:] == 32)) + 1
+    wide = np.flatnonzero((array[:-3] == 0xE3) & (array[2:-1] == 0x80) & (array[3:] == 0xE3))
+    indented_within = holding(wide[array[wide - 1] != 10])
+    # Plain spaces at the start matter only if a wide one follows them.
+    padded = _SPACES[lines.last] | (_SPACES[lines.first] & (lines.first != 32))
+    padded |= (lines.first == 32) & holding(np.flatnonzero((array[:-1] == 32) & (array[1:] >= 0xC2)))
+
+    yield _Edit("invisible", spacing.strip_invisible, holding(places[_INVISIBLES[codes]]))
+    yield _Edit("markup", strip_markup, marked_up, spares_code=True)
     yield _Edit("paragraphs", spacing.split_paragraphs, no_break | indented_within, spares_code=True)
     yield _Edit("whitespace", spacing.trim, padded & free)
-    yield _Edit("whitespace", _unless_just_made_splittable(spacing.even_out), no_break | scarred, True)
+    yield _Edit("whitespace", spacing.plain_spaces, no_break, spares_code=True)
+    scarred = holding(gaps[_PAUSES[lines.codes_before(gaps)]])
+    yield _Edit("whitespace", spacing.close_wrap_gaps, scarred, spares_code=True)
     for rule, change in rewordings(rules):
         yield _Edit(rule, change, lines.filled)
 
 
-def _unless_just_made_splittable(change: Callable[[str], str]) -> Callable[[str], str]:
-    """Spaces that `&nbsp;` has just become are still needed, to show where paragraphs start."""
-    return lambda line: change(line) if spacing.split_paragraphs(line) == line else line
-
-
-def _padded_oddly(lines: Lines) -> Mask:
-    """Which lines start with a plain space and hold a wide or no-break one."""
-    spaced = lines.first == 32
-    return spaced & (lines.widths < lines.sizes) if spaced.any() else spaced
+def _odd_characters(array: NDArray[np.uint8]) -> Indices:
+    """Where controls start, and the characters near U+00A0, U+200B and U+FEFF."""
+    one, two = array[:-1], array[1:]
+    odd = ((one < 32) & (one != 10)) | (one == 0x7F) | (one == 0xC2)
+    return np.flatnonzero(odd | ((one == 0xE2) & (two <= 0x81)) | ((one == 0xEF) & (two == 0xBB)))
 
 
 def _unwanted(lines: Lines, rules: Rules) -> Iterator[tuple[str, int, int]]:
@@ -123,8 +118,7 @@ def _short_documents(lines: Lines, least: int) -> Iterator[tuple[int, int]]:
     if lines.record_ends.any():
         firsts, lasts = runs(~lines.record_ends)
     else:  # The last line of a wrapped paragraph is no document of its own.
-        firsts = lasts = np.flatnonzero(lines.filled & ~np.roll(lines.wrapped, 1))
-        firsts = lasts = firsts[~lines.wrapped[firsts]]
+        firsts = lasts = np.flatnonzero(lines.filled & ~lines.wrapped & ~np.roll(lines.wrapped, 1))
     short = sums(lines.sizes, firsts, lasts) < 4 * least
     for first, last in zip(firsts[short].tolist(), lasts[short].tolist(), strict=True):
         if 0 < len(lines.text(first, last).strip()) < least:
@@ -139,7 +133,7 @@ def _close_gaps(lines: Lines, tally: Tally) -> Lines:
     at_edge = edge[firsts - 1] | edge[lasts + 1]
     wide = (lasts > firsts) & (firsts > 0) & (lasts + 1 < len(lines))
     for first, last, whole in np.column_stack([firsts, lasts, at_edge])[wide | at_edge].tolist():
-        if whole or not (lines.is_code(first - 1) or lines.is_code(last + 1)):
+        if whole or not (lines.fenced[first] or is_code(lines[first - 1]) or is_code(lines[last + 1])):
             spare[first + (not whole) : last + 1] = True
     if not spare.any():
         return lines

@@ -1,0 +1,168 @@
+"""Formats in and out, the command, and that workers and page cuts change nothing."""
+
+import json
+import random
+
+import pytest
+
+import tokbench
+from tokbench.corpus import read_text
+from tokbench.corpus.cleaning import pages
+
+STORY = "那一日宝玉走到园中，只见落花满地，池水生寒，便在山石上坐了半晌，不觉滴下泪。"
+DIRTY = f"\u3000\u3000{STORY}\n\n※ ※ ※\n\n{STORY}\n\n<b>完</b>\n"
+CLEAN = f"{STORY}\n\n完\n"
+
+
+@pytest.fixture
+def dirty(tmp_path):
+    (tmp_path / "dirty.txt").write_bytes(DIRTY.encode())
+    return tmp_path / "dirty.txt"
+
+
+def test_the_command_counts_shows_and_keeps_what_it_drops(cli, dirty, tmp_path):
+    done = cli("clean", dirty, "-o", "out.txt", "--rejects", "rejects.tsv")
+    assert done.code == 0
+    assert all(word in done.out for word in ("separator", "※ ※ ※", "duplicate", "<b>完</b>"))
+    assert read_text(tmp_path / "out.txt") == CLEAN
+    assert read_text(tmp_path / "rejects.tsv") == f"markup\t<b>完</b>\nseparator\t※ ※ ※\nduplicate\t{STORY}\n"
+    assert {path.name for path in tmp_path.iterdir()} == {"dirty.txt", "out.txt", "rejects.tsv"}
+
+
+def test_json_report_from_standard_input(cli):
+    report = json.loads(cli("clean", "-", "-o", "out.txt", "--json", stdin=DIRTY.encode()).out)
+    assert report["counts"] == {"whitespace": 1, "markup": 1, "separator": 1, "duplicate": 1}
+    assert (report["bytes_in"], report["bytes_out"]) == (len(DIRTY.encode()), len(CLEAN.encode()))
+
+
+def test_examples_cant_steer_the_terminal(cli):
+    assert "\x1b" not in cli("clean", "-", "-o", "out.txt", stdin=b"\x1b[2J[red]x  \n").out
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line_end"), [("gb18030", "\r\n"), ("utf-16", "\r"), ("utf-8-sig", "\r\r\n")]
+)
+def test_any_form_of_a_text_cleans_alike(clean, tmp_path, encoding, line_end):
+    (tmp_path / "saved.txt").write_bytes(DIRTY.replace("\n", line_end).encode(encoding))
+    assert clean(tmp_path / "saved.txt").text == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("ending", "magic"), [("gz", b"\x1f\x8b"), ("bz2", b"BZh"), ("xz", b"\xfd7z"), ("zst", b"\x28\xb5")]
+)
+def test_packed_output(dirty, tmp_path, ending, magic):
+    first, second = tmp_path / f"a.txt.{ending}", tmp_path / f"b.txt.{ending}"
+    tokbench.clean(dirty, first)
+    tokbench.clean(dirty, second)
+    assert first.read_bytes().startswith(magic)
+    assert first.read_bytes() == second.read_bytes()
+    assert read_text(first) == CLEAN
+
+
+def test_rows_stay_rows(clean):
+    cleaned = clean(
+        [
+            {"id": 1, "Text": DIRTY, "meta": {"tags": ["<b>"]}},
+            {"id": 2, "Text": STORY},
+            {"id": 3, "Text": None},
+            {"id": 4, "Text": "好。\r\n\r\n\r\n好。"},
+            {"id": 5, "Text": "好。\n\n好。"},
+        ]
+    )
+    assert cleaned.records == [
+        {"id": 1, "Text": CLEAN, "meta": {"tags": ["<b>"]}},
+        {"id": 4, "Text": "好。\n\n好。"},
+        {"id": 5, "Text": "好。\n\n好。"},
+    ]
+    assert [reject["record"]["id"] for reject in cleaned.rejects if "record" in reject] == [2, 3]
+
+
+def test_a_repeated_record_goes_even_if_it_is_code(clean):
+    code = "def greet(name):\n    return 'Hello there, ' + name + ', and welcome back again'\n"
+    assert clean([{"text": code}, {"text": code}]).records == [{"text": code}]
+
+
+def test_between_text_tables_and_records(cli, dirty, tmp_path):
+    (tmp_path / "rows.csv").write_bytes('id,body\n1,"甲 \n乙"\n2,丙\n'.encode())
+    cli("clean", "rows.csv", "--field", "body", "-o", "rows.jsonl")
+    assert read_text(tmp_path / "rows.jsonl") == '{"body": "甲\\n乙"}\n{"body": "丙"}\n'
+    cli("clean", "rows.jsonl", "--field", "body", "-o", "rows.txt")
+    assert read_text(tmp_path / "rows.txt") == "甲\n乙\n\n丙\n"
+    cli("clean", dirty, "-o", "text.jsonl")
+    assert list(tokbench.read_corpus(tmp_path / "text.jsonl")) == [STORY + "\n", "完\n"]
+    cli("clean", dirty, "--documents", "file", "-o", "file.jsonl")
+    assert list(tokbench.read_corpus(tmp_path / "file.jsonl")) == [CLEAN]
+
+
+def test_files_and_texts_in_memory_make_one_corpus(clean, dirty):
+    assert clean(tokbench.read_corpus([dirty, tokbench.Corpus.from_texts([STORY, "续 "]), dirty])).text == (
+        f"{CLEAN}\n续\n\n完\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["-o", "dirty.txt"], "never overwritten"),
+        (["-o", "old.txt", "--rejects", "dirty.txt"], "never overwritten"),
+        (["-o", "old.txt", "--rejects", "old.txt"], "one file"),
+        (["-o", "out.csv"], ".jsonl"),
+        (["-o", "out.parquet"], ".jsonl"),
+        (["-o", "out.json.gz"], ".jsonl"),
+        (["-o", "-"], ".jsonl"),
+        (["-o", "old.txt", "--rejects", "rejects.txt", "--min-length", "999"], "Nothing is left"),
+    ],
+)
+def test_a_refusal_leaves_everything_as_it_was(cli, dirty, tmp_path, arguments, words):
+    (tmp_path / "old.txt").write_bytes(b"old")
+    assert cli("clean", "dirty.txt", *arguments).failed_with(words)
+    after = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert after == {"dirty.txt": DIRTY.encode(), "old.txt": b"old"}
+
+
+def test_a_malformed_record_names_its_line(cli, tmp_path):
+    (tmp_path / "bad.jsonl").write_bytes(b'{"text": "a"}\n{"text": \n')
+    assert cli("clean", "bad.jsonl", "-o", "out.jsonl").failed_with("bad.jsonl", "line 2")
+
+
+@pytest.fixture(scope="module")
+def long_text(tmp_path_factory):
+    """Stamps, fences, notes and far-apart duplicates, enough for a few dozen small pages."""
+    chance = random.Random(0)
+    parts = []
+    for n in range(600):
+        parts += [f"第{n}章 风起\n本章字数:{n}", f"\u3000{chance.randrange(400)}{STORY * 3}\n\n"]
+        parts += chance.choices(["```\n<b>x</b>\n\n\n\n<b>y</b> \n```", "注：\n\n甲\n\n乙", "x = 1\n"], k=2)
+    path = tmp_path_factory.mktemp("long") / "long.txt"
+    path.write_bytes("\n\n".join(parts).encode())
+    return path
+
+
+@pytest.mark.parametrize("rules", [{}, {"drop_from": "^注", "drop_until": "^第"}])
+def test_page_cuts_and_workers_change_nothing(clean, long_text, monkeypatch, rules):
+    whole = clean(long_text, **rules)
+    assert whole.counts["duplicate"] > 200
+    monkeypatch.setattr(pages, "PAGE_BYTES", 8000)
+    with tokbench.using(workers=1):
+        paged = clean(long_text, **rules)
+    with tokbench.using(workers=2):
+        assert clean(long_text, **rules) == paged
+    assert paged.text == whole.text
+
+
+def test_a_cluster_gives_the_local_result(clean, long_text, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(pages, "PAGE_BYTES", 30_000)
+    with tokbench.using(workers=1):
+        local = clean(long_text)
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with (
+        distributed.LocalCluster(**settings, processes=False, protocol="tcp://") as cluster,
+        tokbench.using(scheduler=cluster.scheduler_address),
+    ):
+        assert clean(long_text) == local
