@@ -1,4 +1,4 @@
-"""The kernels of encoding: in each piece, make the merge of lowest rank, the leftmost first, until none is left.
+"""Apply merges: in each piece, make the one of lowest rank, the leftmost first, until none is left.
 
 One merge waits on several reads from memory, and a piece's last merge is a branch that can't be predicted.
 So a batch of pieces takes turns, one merge each, and the processor overlaps their work.
@@ -6,10 +6,8 @@ So a batch of pieces takes turns, one merge each, and the processor overlaps the
 
 from typing import NamedTuple
 
-import numpy as np
-
 from tokbench.bpe.characters import bit, opening_bits
-from tokbench.bpe.jit import Array, inlined, kernel
+from tokbench.bpe.jit import Array, inlined, kernel, signed
 from tokbench.bpe.machine import WINDOW, lowest
 from tokbench.bpe.pairs import NO_RANK, PairTable, rank_of
 from tokbench.bpe.prose import character_at
@@ -82,8 +80,8 @@ def _merge_short(pairs: PairTable, batch: Batch, active: int) -> None:
     while active:
         kept = 0
         for index in range(active):
-            start, size = starts[index], np.int64(sizes[index])
-            best = np.int64(lowest(batch.keys, start, size))
+            start, size = starts[index], signed(sizes[index])
+            best = signed(lowest(batch.keys, start, size))
             step = WINDOW
             while step < size:
                 best = min(best, lowest(batch.keys, start + step, size - step) + step)
@@ -100,14 +98,14 @@ def _merge_long(pairs: PairTable, batch: Batch, start: int, size: int) -> None:
     """Each node of the tree holds the least key below it, above that key's place. Node 1 is the root."""
     tree = batch.tree
     for step in range(size):
-        tree[size + step] = np.int64(batch.keys[start + step]) << 32 | start + step
+        tree[size + step] = signed(batch.keys[start + step]) << 32 | start + step
     for node in range(size - 1, 0, -1):
         tree[node] = min(tree[2 * node], tree[2 * node + 1])
     while tree[1] >> 32 < _NO_KEY:
         place = tree[1] & 0xFFFFFFFF
         before, second = _merge_at(pairs, batch, place, tree[1] >> 32 + _PLACE_BITS)
         for changed in (max(before, start), place, second):
-            node, least = size + changed - start, np.int64(batch.keys[changed]) << 32 | changed
+            node, least = size + changed - start, signed(batch.keys[changed]) << 32 | changed
             while node and tree[node] != least:
                 tree[node] = least
                 least = min(least, tree[node ^ 1])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokbench.bpe.applying import Batch, Model, merge_pieces
-from tokbench.bpe.jit import Array, inlined, kernel
+from tokbench.bpe.jit import Array, inlined, kernel, signed
 from tokbench.bpe.machine import copy_16_bytes, prefetch
 from tokbench.bpe.pieces import MIX, Pieces, find, words
 
@@ -56,20 +56,20 @@ def _key(data: Array, start: int, size: int) -> tuple[np.uint64, np.uint64, int]
     """A piece's key and its place. The key of a piece that is too long is never stored."""
     low, high = words(data, start, min(size, _MOST_BYTES))
     high |= np.uint64(min(size, _MOST_BYTES + 1)) << np.uint64(56)
-    return low, high, np.int64((low ^ high * MIX) * MIX >> np.uint64(64 - _PLACE_BITS))
+    return low, high, signed((low ^ high * MIX) * MIX >> np.uint64(64 - _PLACE_BITS))
 
 
 @inlined
 def _look_up(cache: Cache, data: Array, offsets: Array) -> int:
     """Fill in `places`, and list the missing pieces. Returns how many those are."""
     for index in range(len(offsets) - 1):
-        start = np.int64(offsets[index])
+        start = signed(offsets[index])
         low, high, place = _key(data, start, offsets[index + 1] - start)
         cache.lows[index], cache.highs[index], cache.places[index] = low, high, place
         prefetch(cache.keys, 4 * place)
     missing = 0
     for index in range(len(offsets) - 1):
-        place = np.int64(cache.places[index])
+        place = signed(cache.places[index])
         differs = (cache.keys[4 * place] ^ cache.lows[index]) | (
             cache.keys[4 * place + 1] ^ cache.highs[index]
         ) != 0
@@ -92,13 +92,13 @@ def _remember(cache: Cache, data: Array, start: int, size: int, ids: Array) -> N
 @inlined
 def _missing_ids(cache: Cache, whole: Whole, data: Array, merged: Array, index: int) -> tuple[int, int]:
     """Where in `merged` the ids of a missing piece are. A whole piece's id is written over its parts'."""
-    first, start = np.int64(cache.id_offsets[index]), np.int64(cache.starts[index])
+    first, start = signed(cache.id_offsets[index]), signed(cache.starts[index])
     if len(whole.ids):
         number = find(whole.slots, whole.pieces, data, start, cache.ends[index] - start)
         if number >= 0:
             merged[first] = whole.ids[number]
             return first, first + 1
-    return first, np.int64(cache.id_offsets[index + 1])
+    return first, signed(cache.id_offsets[index + 1])
 
 
 @kernel
@@ -121,7 +121,7 @@ def look_up_pieces(
         merge_pieces(model, data, cache.starts[:missing], cache.ends, batch, merged, cache.id_offsets)
         met = 0
         for index in range(len(edges) - 1):
-            place = np.int64(cache.places[index])
+            place = signed(cache.places[index])
             if place < _MISSING:
                 copy_16_bytes(cache.values, 8 * place + 4, ids, written)
                 written += cache.values[8 * place + 7]
@@ -134,6 +134,6 @@ def look_up_pieces(
             id_offsets[first + index + 1] = written
         # Only now, since a new entry may take the place of one that this round found.
         for index in range(missing):
-            start = np.int64(cache.starts[index])
+            start = signed(cache.starts[index])
             low, high = _missing_ids(cache, whole, data, merged, index)
             _remember(cache, data, start, cache.ends[index] - start, merged[low:high])

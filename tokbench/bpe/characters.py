@@ -6,7 +6,7 @@ joins its first or last bytes to a neighbour. So each character has two masks of
 
 import numpy as np
 
-from tokbench.bpe.jit import Array, inlined, kernel
+from tokbench.bpe.jit import Array, inlined, kernel, signed
 from tokbench.bpe.pairs import NO_RANK, PairTable, rank_of
 from tokbench.bpe.pieces import Pieces
 from tokbench.bpe.prose import character_at
@@ -57,7 +57,7 @@ def _find_risks(tokens: Pieces, merges: Array, joined: Array, risks: Array) -> N
         left, right, result = merges[rank, 0], merges[rank, 1], merges[rank, 2]
         risks[result, 0] = risks[left, 0] | joined[left, 0]
         risks[result, 1] = risks[right, 1] | joined[right, 1]
-        start = np.int64(offsets[right])
+        start = signed(offsets[right])
         if data[start] & 0xC0 != 0x80:  # The two meet at a character's edge.
             joined[right, 0] |= bit(data[offsets[left + 1] - 1])
             alone = offsets[right + 1] - start == 1
@@ -72,7 +72,7 @@ def _list_characters(
     data, offsets = tokens
     count = 1
     for token in range(len(offsets) - 1):
-        start = np.int64(offsets[token])
+        start = signed(offsets[token])
         code, size = character_at(data, start)
         if not (0xC0 <= data[start] < 0xF0 and offsets[token + 1] - start == size):
             continue

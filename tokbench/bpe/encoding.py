@@ -58,8 +58,8 @@ class Encoder:
             offsets = pieces.offsets[first : last + 1]
             return self._encode_shard(Pieces(pieces.data[offsets[0] :], offsets - offsets[0]))
 
-        cuts = np.searchsorted(pieces.offsets, np.arange(0, pieces.bytes, _MOST_SHARD, np.uint32))
-        return _in_parts(encode_part, [*cuts, pieces.size], pieces.bytes)
+        cuts = np.searchsorted(pieces.offsets, np.arange(0, pieces.bytes, _MOST_SHARD, dtype=np.uint32))
+        return _in_parts(encode_part, [*cuts.tolist(), pieces.size], pieces.bytes)
 
     def _encode_shard(self, pieces: Pieces) -> tuple[Array, Array]:
         """The pieces' ids end to end, and where each piece's start."""
@@ -102,13 +102,13 @@ def byte_ids(tokens: list[bytes]) -> Array:
 
 
 def _are_words(pieces: Pieces) -> bool:
-    """Whether a cache pays. Words repeat; whole lines, and the clauses of a script without spaces, seldom do."""
+    """Whether a cache pays. Words repeat; lines, and clauses written without spaces, seldom do."""
     probe = pieces.data[: pieces.bytes : 61]
     return pieces.bytes < 20 * pieces.size and 32 * int(np.count_nonzero(probe == ord(" "))) > len(probe)
 
 
 def _in_parts(encode: Callable[[int, int], tuple[Array, Array]], edges: list[int], size: int) -> TokenBatch:
-    """Encode the rows between each two `edges` on a thread. Each part is copied at once, to reuse its memory."""
+    """Encode the rows between each two `edges` on a thread. Copying each part at once frees its memory."""
     ids, offsets = np.empty(size // 3, np.int32), np.zeros(edges[-1] + 1, np.int64)
     parts = list(pairwise(edges))
     encoded = ordered_map(lambda part: encode(*part), parts, local=True)
@@ -122,9 +122,8 @@ def _in_parts(encode: Callable[[int, int], tuple[Array, Array]], edges: list[int
 
 def _room_for(pieces: Pieces) -> tuple[Batch, Array, Array]:
     cells = BATCH + int(np.diff(pieces.offsets).max(initial=0)) + SPARE
-    batch = Batch(
-        *np.empty((3, cells), np.uint32), *np.empty((3, BATCH), np.uint32), np.empty(2 * cells, np.int64)
-    )
+    by_cell, by_piece = np.empty((3, cells), np.uint32), np.empty((3, BATCH), np.uint32)
+    batch = Batch._make([*by_cell, *by_piece, np.empty(2 * cells, np.int64)])
     return batch, np.empty(pieces.bytes + SPARE, np.int32), np.empty(pieces.size + 1, np.uint32)
 
 

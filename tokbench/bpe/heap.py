@@ -1,4 +1,4 @@
-"""The queue of pairs that wait to be merged: a heap, with the highest count first and ties to the lower pair."""
+"""The pairs that wait to be merged: a heap, with the highest count first and ties to the lower pair."""
 
 import numpy as np
 

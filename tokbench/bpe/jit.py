@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba import types
 from numba.core import ir
 from numba.core.caching import FunctionCache
@@ -21,6 +22,9 @@ from tokbench.progress import log
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums of unsigned numbers are uint64, which mixes badly with plain integers. This makes a number an int64.
+signed = cast(Callable[[Any], int], np.int64)
 
 # Kernels work in arrays that NumPy made, so they need no runtime and count no references.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -40,19 +44,17 @@ def inlined(function: Function) -> Function:
     return cast(Function, _Part(function, targetoptions=options, pipeline_class=_Compiler))
 
 
-class _Part(CPUDispatcher):  # type: ignore[misc]
+class _Part(CPUDispatcher):
     """Takes narrow and constant integers as int64. Otherwise it would be compiled anew for each mixture."""
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
-        plain = map(types.unliteral, arguments)
-        wide = [
-            types.int64 if isinstance(kind, types.Integer) and kind.bitwidth < 64 else kind for kind in plain
-        ]
+        narrow = types.integer_domain - {types.uint64}
+        wide = [types.int64 if kind in narrow else kind for kind in map(types.unliteral, arguments)]
         return super().get_call_template(wide, keywords)
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
-class _UnsignedIndices(FunctionPass):  # type: ignore[misc]
+class _UnsignedIndices(FunctionPass):
     """No index in a kernel counts from the end, and allowing for one would slow every read and write."""
 
     _name = "tokbench_unsigned_indices"
@@ -70,7 +72,7 @@ class _UnsignedIndices(FunctionPass):  # type: ignore[misc]
         return True
 
 
-class _Compiler(CompilerBase):  # type: ignore[misc]
+class _Compiler(CompilerBase):
     def define_pipelines(self) -> list[Any]:
         passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.add_pass_after(_UnsignedIndices, NopythonRewrites)
@@ -78,18 +80,20 @@ class _Compiler(CompilerBase):  # type: ignore[misc]
         return [passes]
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
+class _Cache(FunctionCache):
     """Numba's own cache misses a change in an inlined function of another file, and fails on a full disk."""
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return (*super()._index_key(signature, codegen), _source_hash(), numba.config.BOUNDSCHECK)
+        return (*super()._index_key(signature, codegen), _source_hash(), vars(numba.config)["BOUNDSCHECK"])
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # The base method first imports all that Numba can compile, SciPy too, which loading doesn't need.
         compiled = self._load_overload(signature, context)
-        if compiled is None:
-            _announce_compiling()
-        return compiled
+        # Two processes that compile at once can file one's code under the other's signature.
+        if compiled is not None and compiled.signature.args == tuple(signature):
+            return compiled
+        _announce_compiling()
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):

@@ -1,11 +1,15 @@
 """The few machine operations that Numba lacks. LLVM chooses the instructions for each processor."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic as _intrinsic
+
+# Callers don't pass an intrinsic's first parameter, which is Numba's typing context.
+intrinsic: Callable[[Any], Callable[..., Any]] = _intrinsic
 
 # How many numbers `lowest` compares at once.
 WINDOW = 16

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokbench.bpe.heap import push, sink_top
-from tokbench.bpe.jit import Array, inlined, kernel
+from tokbench.bpe.jit import Array, inlined, kernel, signed
 from tokbench.bpe.machine import prefetch
 
 # Pieces start at multiples of 2 ** ALIGN cells, so that one weight serves that many cells.
@@ -67,7 +67,7 @@ def lay_out(
     """Copy the pieces' ids into cells that hold gaps: repeated pieces first, as only they need weights."""
     repeated, single = 1 << ALIGN, singles_start
     for piece in range(len(counts)):
-        start, size = np.int64(offsets[piece]), np.int64(offsets[piece + 1] - offsets[piece])
+        start, size = signed(offsets[piece]), signed(offsets[piece + 1] - offsets[piece])
         if size < 2:
             continue
         if counts[piece] == 1:
@@ -117,7 +117,7 @@ def _queue_pairs(
         # From here on, `size` is where the group's next place goes and `count` is its step.
         group["size"] = group["count"] = 0
         if count >= state["floor"] and other != state["gap"] and queue.tokens[other]["bytes"] <= room:
-            pair = np.int64(other) << 32 | token if other_first else token << 32 | np.int64(other)
+            pair = signed(other) << 32 | token if other_first else token << 32 | signed(other)
             push(queue.heap, state["queued"], count, pair, start, size)
             state["queued"] += 1
             group["size"], group["count"] = start, 1

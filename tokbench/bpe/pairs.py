@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokbench.arrays import offsets_of
-from tokbench.bpe.jit import Array, inlined, kernel
+from tokbench.bpe.jit import Array, inlined, kernel, signed
 
 # A slot packs two ids and a rank into 64 bits.
 ID_BITS = 21
@@ -56,12 +56,12 @@ def rank_of(table: PairTable, left: int, right: int) -> int:
     # Only if the slot holds this key is nothing left above its rank. LLVM would turn an `if` into a branch.
     left_over = table.slots[_bucket_and_slot(table, key)[1]] ^ key << _RANK_BITS
     all_ones_if_other = np.uint64(0) - (left_over >> _RANK_BITS) >> np.uint64(64 - ID_BITS)
-    return int(np.int64(left_over | all_ones_if_other) & NO_RANK)
+    return signed(left_over | all_ones_if_other) & NO_RANK
 
 
 @kernel
 def _place(table: PairTable, keys: Array, ranks: Array, starts: Array, buckets: Array) -> bool:
-    """Give each bucket, whose merges are `ranks[starts[bucket]:starts[bucket + 1]]`, the first shift that fits."""
+    """Give each bucket the first shift that fits. Its merges lie in `ranks` from `starts[bucket]` on."""
     free = ~np.uint64(0)
     for bucket in buckets:
         at = starts[bucket]

@@ -60,15 +60,14 @@ def compiled(pattern: str) -> Any:
     """`pattern` in the `regex` package, whose own `$` also matches before a last line end."""
     import regex
 
-    portable = re.sub(r"\\x\{(\w+)\}|\\\\", _long_escape, for_oniguruma(pattern))
     try:
-        return regex.compile(portable.replace(r"\z", r"\Z") if r"\\z" not in portable else portable)
+        return regex.compile(re.sub(r"\\x\{(\w+)\}|\\.", _python_escape, for_oniguruma(pattern)))
     except regex.error as error:
         raise TokbenchError(f"The split pattern {pattern} is not a regular expression: {error}.") from None
 
 
-def _long_escape(match: re.Match[str]) -> str:
-    return rf"\U{match[1]:0>8}" if match[1] else match[0]
+def _python_escape(match: re.Match[str]) -> str:
+    return rf"\U{match[1]:0>8}" if match[1] else match[0].replace("z", "Z")
 
 
 SCANNERS = {

@@ -8,7 +8,7 @@ import numpy as np
 
 from tokbench.arrays import lengths_of, offsets_of
 from tokbench.bpe import patterns, unicode
-from tokbench.bpe.jit import Array, inlined, kernel
+from tokbench.bpe.jit import Array, inlined, kernel, signed
 from tokbench.bpe.machine import copy_16_bytes, prefetch, word_at
 from tokbench.bpe.scanners import scan
 from tokbench.errors import TokbenchError
@@ -54,13 +54,13 @@ def padded(data: Array) -> Array:
 
 
 def split(text: Array, documents: Array, pattern: str | None) -> tuple[Pieces, Array]:
-    """The pieces of a block's bytes and offsets; and each document's first piece, then the number of pieces."""
+    """The pieces of a block's bytes; and each document's first piece, then the number of pieces."""
     data = padded(text)
     if pattern is not None and pattern not in patterns.SCANNERS:
         offsets = _regex_offsets(text, documents, pattern)
         return Pieces(data, offsets.astype(np.uint32)), np.searchsorted(offsets, documents)
     offsets, firsts = np.empty(len(data), np.uint32), np.empty(len(documents), np.int64)
-    documents = np.require(documents, np.int64, "CW")
+    documents = np.require(documents, np.int64, ["C", "W"])
     count = scan(data, documents, unicode.classes(), patterns.SCANNERS[pattern], offsets, firsts)
     return Pieces(data, offsets[: count + 1]), firsts
 
@@ -158,14 +158,14 @@ def hash_of(data: Array, start: int, size: int) -> np.uint64:
 def _hash_all(pieces: Pieces, hashes: Array) -> None:
     data, offsets = pieces
     for index in range(len(hashes)):
-        start = np.int64(offsets[index])
+        start = signed(offsets[index])
         hashes[index] = hash_of(data, start, offsets[index + 1] - start)
 
 
 @inlined
 def _holds(store: Pieces, number: int, data: Array, start: int, size: int) -> bool:
     """Whether the stored piece `number` is `data[start:start + size]`."""
-    stored = np.int64(store.offsets[number])
+    stored = signed(store.offsets[number])
     if store.offsets[number + 1] - stored != size:
         return False
     while True:
@@ -189,7 +189,7 @@ def _probe(slots: Array, store: Pieces, hashed: np.uint64, data: Array, start: i
     slot = _home(slots, hashed)
     while slots[slot]:
         entry = slots[slot]
-        if entry >> _HALF == hashed and _holds(store, np.uint32(entry - np.uint64(1)), data, start, size):
+        if entry >> _HALF == hashed and _holds(store, (signed(entry) & 0xFFFFFFFF) - 1, data, start, size):
             break
         slot = slot + np.uint64(1) & np.uint64(len(slots) - 1)
     return slot
@@ -199,7 +199,7 @@ def _probe(slots: Array, store: Pieces, hashed: np.uint64, data: Array, start: i
 def find(slots: Array, store: Pieces, data: Array, start: int, size: int) -> int:
     """The number of `data[start:start + size]` in a table, or -1."""
     slot = _probe(slots, store, hash_of(data, start, size), data, start, size)
-    return np.int64(np.uint32(slots[slot])) - 1
+    return (signed(slots[slot]) & 0xFFFFFFFF) - 1
 
 
 @kernel
@@ -210,13 +210,13 @@ def _number(
     data, offsets = pieces
     for index in range(done, len(numbers)):
         prefetch(slots, _home(slots, np.uint64(numbers[min(index + 16, len(numbers) - 1)])))
-        start, hashed = np.int64(offsets[index]), np.uint64(numbers[index])
+        start, hashed = signed(offsets[index]), np.uint64(numbers[index])
         size = offsets[index + 1] - start
         slot = _probe(slots, store, hashed, data, start, size)
         if not slots[slot]:
             if 2 * count >= len(slots):
                 return index, count
-            place = np.int64(store.offsets[count])
+            place = signed(store.offsets[count])
             for step in range(0, size, 16):
                 copy_16_bytes(data, start + step, store.data, place + step)
             count += 1

@@ -6,7 +6,7 @@ at a character depends only on the characters before it. All else is left to the
 
 import numpy as np
 
-from tokbench.bpe.jit import Array, inlined
+from tokbench.bpe.jit import Array, inlined, signed
 from tokbench.bpe.machine import between, trailing_zeros
 from tokbench.bpe.unicode import LETTER, SYMBOL, WHITE
 
@@ -18,7 +18,7 @@ _ONE, _TWO = np.uint64(1), np.uint64(2)
 @inlined
 def character_at(data: Array, at: int) -> tuple[int, int]:
     """The code point that starts at `data[at]`, and its size in bytes."""
-    lead = np.int64(data[at])
+    lead = signed(data[at])
     if lead < 0x80:
         return lead, 1
     second = data[at + 1] & 63

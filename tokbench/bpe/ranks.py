@@ -6,7 +6,7 @@ bytes come together in the same order as they do alone. So only one pair ever ma
 
 import numpy as np
 
-from tokbench.bpe.jit import Array, inlined, kernel
+from tokbench.bpe.jit import Array, inlined, kernel, signed
 from tokbench.bpe.pieces import Pieces, PieceTable, find
 
 _NONE = 2**31 - 1
@@ -33,7 +33,7 @@ def _rank(tokens: Pieces, slots: Array, start: int, end: int) -> int:
 def _find_parts(tokens: Pieces, slots: Array, edges: Array, ranks: Array, parts: Array) -> None:
     """`edges` holds where a token's parts start, and `ranks` what each would make with the next."""
     for token in range(len(parts)):
-        start = np.int64(tokens.offsets[token])
+        start = signed(tokens.offsets[token])
         count = tokens.offsets[token + 1] - start
         for part in range(count + 1):
             edges[part], ranks[part] = start + part, -1

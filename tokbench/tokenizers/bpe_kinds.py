@@ -56,7 +56,7 @@ def _start(
 
 
 def _check_pattern(pattern: str) -> None:
-    """Training splits with `regex`, and the saved model with Hugging Face's engine: both must read it alike."""
+    """Training splits with `regex` and the saved model with Oniguruma, so both must read it alike."""
     import tokenizers
 
     if pattern.replace("_", "").replace("-", "").isalnum() or not pattern:  # A mistyped name, surely.

@@ -39,11 +39,11 @@ _FROM_ALPHABET = codecs.charmap_build(BYTE_ALPHABET)
 
 
 def to_alphabet(token: bytes) -> str:
-    return codecs.charmap_decode(token, "strict", BYTE_ALPHABET)[0]  # type: ignore[arg-type]
+    return codecs.charmap_decode(token, "strict", BYTE_ALPHABET)[0]
 
 
 def from_alphabet(piece: str) -> bytes:
-    """The bytes that a piece stands for. As in Hugging Face's decoder, one outside the alphabet is plain text."""
+    """The bytes that a piece stands for. As in Hugging Face, one outside the alphabet is plain text."""
     return _spelling(piece) or piece.encode()
 
 
