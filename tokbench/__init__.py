@@ -27,6 +27,8 @@ _HOMES = {
     "replay_merges": "tokenizers.merge_replay",
     "Vocabulary": "analysis.audit",
     "audit": "analysis.audit",
+    "compare": "study.result",
+    "Comparison": "study.result",
     "serve": "web.server",
     "BagOfWords": "datasets",
     "Embeddings": "datasets",
@@ -68,6 +70,8 @@ if TYPE_CHECKING:
     from tokbench.datasets import write_bow as write_bow
     from tokbench.parallel import using as using
     from tokbench.study.crawl import crawl as crawl
+    from tokbench.study.result import Comparison as Comparison
+    from tokbench.study.result import compare as compare
     from tokbench.tokenizers import JsonTokenizer as JsonTokenizer
     from tokbench.tokenizers import Kind as Kind
     from tokbench.tokenizers import Option as Option

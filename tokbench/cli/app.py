@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tokbench.cli import clean, convert, crawl, datasets, embed, inspect, listing, serve, tokenize
+from tokbench.cli import clean, compare, convert, crawl, datasets, embed, inspect, listing, serve, tokenize
 from tokbench.version import __version__
 
 app = typer.Typer(
@@ -42,6 +42,7 @@ app.command()(tokenize.encode)
 app.command(context_settings={"ignore_unknown_options": True})(tokenize.decode)
 app.command()(inspect.segment)
 app.command()(inspect.vocab)
+app.command()(compare.compare)
 app.command()(convert.export)
 app.command()(convert.extend)
 app.command()(datasets.pack)

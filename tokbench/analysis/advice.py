@@ -1,0 +1,125 @@
+"""The ranking in words: what to use, and what to keep in mind."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tokbench.analysis.ranking import CONFIDENCE, LEAST_BLOCKS
+
+Row = dict[str, Any]
+
+GOALS = {"tokens": "fewest tokens", "bits": "lowest bits per byte"}
+# Unrelated texts can share a few stock lines.
+NOTABLE_OVERLAP = 0.05
+_UNEQUAL_SIZES = 1.2
+# A vocabulary of the bytes and a few special tokens is a baseline, not a rival.
+_BASELINE_SIZE = 300
+
+
+def recommendation(rows: Sequence[Row], goal: str) -> str:
+    """A sentence or two about `rows`, which are in order of rank."""
+    ranked = [row for row in rows if row["rank"]]
+    if not ranked:
+        return (
+            "No tokenizer is recommended: each one here changes or loses some of this text. "
+            "Add a lossless one, such as the kind bpe."
+        )
+    best, *rivals = ranked
+    if not rivals:
+        others = "the only one here that brings" if len(rows) > 1 else "the only one compared, and it brings"
+        return f"Use {best['name']}: it is {others} all of this text back."
+    opening = f"For the {GOALS[goal]}, use {best['name']}"
+    if tied := [row for row in rivals if row["rank"] == 1]:
+        smallest = min([best, *tied], key=lambda row: row["vocab_size"])
+        aside = f" Of these, {smallest['name']} has the smallest vocabulary."
+        return f"{opening}, or {_names(tied, 'or')}: this text can't tell them apart." + aside * _larger(
+            best, smallest
+        )
+    second, unit = rivals[0], "tokens" if goal == "tokens" else "bits"
+    lead = f"{opening}. It needs {_saving(second[f'{goal}_gap'])} fewer {unit} than {second['name']}"
+    if interval := second[f"{goal}_gap_interval"]:
+        lead += f" ({CONFIDENCE:.0%} interval: {_saving(interval[0])} to {_saving(interval[1])})"
+    return f"{lead}, and brings all of the text back."
+
+
+def cautions(rows: Sequence[Row], goal: str, blocks: int) -> Iterator[dict[str, str]]:
+    """What a reader must know before trusting the recommendation, each under a topic."""
+    ranked = [row for row in rows if row["rank"]]
+    notes = {
+        "overlap": _overlap(rows),
+        "goals": _goals(ranked, goal),
+        "sizes": _sizes(ranked),
+        "intervals": blocks < LEAST_BLOCKS
+        and f"The text is too short for intervals to be drawn (it makes {blocks} of the {LEAST_BLOCKS} blocks "
+        "needed), so any difference may be chance. Compare on more text.",
+    }
+    return ({"topic": topic, "text": text} for topic, text in notes.items() if text)
+
+
+def why_unranked(row: Row, documents: int) -> str | None:
+    if row["lossless"]:
+        return None
+    causes = "; ".join(cause["text"] for cause in row["losses"][:2])
+    return (
+        f"It changes {row['documents_changed']:,} of {documents:,} document{'s' * (documents > 1)}: {causes}."
+    )
+
+
+def _overlap(rows: Sequence[Row]) -> str | None:
+    trained = [row for row in rows if (row["training_overlap"] or 0) >= NOTABLE_OVERLAP]
+    if not trained:
+        return None
+    most = max(row["training_overlap"] for row in trained)
+    share = "this text" if most > 0.95 else f"{'up to ' * (len(trained) > 1)}about {most:.0%} of this text"
+    verb, whose = ("were", "their") if len(trained) > 1 else ("was", "its")
+    return (
+        f"{_names(trained)} {verb} trained on {share}, which flatters {whose} figures. "
+        "Compare on held-out text, as `tokbench run` does."
+    )
+
+
+def _goals(ranked: Sequence[Row], goal: str) -> str | None:
+    other = "bits" if goal == "tokens" else "tokens"
+    if not ranked or ranked[0][f"{other}_rank"] in (None, 1):
+        return None
+    best, rival = ranked[0], min(ranked, key=lambda row: row[f"{other}_gap"])
+    if other == "bits":
+        detail = f"{rival['bits_per_byte']:.3f} against {best['bits_per_byte']:.3f} for {best['name']}"
+    else:
+        detail = f"{_saving(best['tokens_gap'])} fewer than {best['name']}"
+    return (
+        f"The two goals disagree: {rival['name']} has the {GOALS[other]} ({detail}). Fewer tokens are cheaper "
+        "to run but don't prove a better model, and bits per byte is only a diagnostic."
+    )
+
+
+def _sizes(ranked: Sequence[Row]) -> str | None:
+    if len(ranked) < 2:
+        return None
+    best, second = ranked[:2]
+    if _larger(best, second):
+        return (
+            f"The contest is unequal: {best['name']} has a vocabulary of {best['vocab_size']:,} against "
+            f"{second['vocab_size']:,} for {second['name']}. A larger one saves tokens, and costs parameters."
+        )
+    sizes = [row["vocab_size"] for row in ranked if row["vocab_size"] > _BASELINE_SIZE]
+    if sizes and max(sizes) > _UNEQUAL_SIZES * min(sizes):
+        return (
+            f"Vocabulary sizes are unequal ({min(sizes):,} to {max(sizes):,}), "
+            "so the ranks compare these tokenizers, not their methods."
+        )
+    return None
+
+
+def _larger(row: Row, other: Row) -> bool:
+    return bool(row["vocab_size"] > _UNEQUAL_SIZES * other["vocab_size"])
+
+
+def _saving(gap: float) -> str:
+    """If the other needs `gap` more, this is how much less the best one needs."""
+    saving = gap / (1 + gap)
+    return f"{saving:.2%}" if saving < 0.01 else f"{saving:.1%}"
+
+
+def _names(rows: Sequence[Row], joiner: str = "and") -> str:
+    *names, last = (str(row["name"]) for row in rows)
+    return f"{', '.join(names)} {joiner} {last}" if names else last

@@ -1,0 +1,108 @@
+"""The sample on which the costlier figures are taken. Content alone decides it, so shards can't."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from tokbench.arrays import AlignedBatch, Offsets, TextBlock, TokenBatch, offsets_of, spans_to_indices
+from tokbench.corpus import Corpus
+
+SAMPLE_BYTES = 4_000_000
+# A stretch is a document, or a part of a longer one. It is what gets sampled and grouped into blocks.
+STRETCH_BYTES = 4096
+
+Hashes = NDArray[np.uint64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Stretches, with each one's hash, its place (in a shard, and later its block), and its tokens."""
+
+    text: TextBlock
+    hashes: Hashes
+    places: Offsets
+    batches: list[TokenBatch]
+
+    @classmethod
+    def join(cls, samples: Sequence["Sample"]) -> "Sample":
+        if len(samples) == 1:
+            return samples[0]
+        return cls(
+            TextBlock.join([sample.text for sample in samples]),
+            np.concatenate([sample.hashes for sample in samples]),
+            np.concatenate([sample.places for sample in samples]),
+            [TokenBatch.join(batches) for batches in zip(*(s.batches for s in samples), strict=True)],
+        )
+
+    def select(self, keep: Mask) -> "Sample":
+        batches = [select_rows(batch, keep) for batch in self.batches]
+        return Sample(self.text.select(keep), self.hashes[keep], self.places[keep], batches)
+
+
+def shares_of(sizes: Sequence[int]) -> list[float]:
+    """The share to draw from each corpus. A small one beside a large one still gets its turn."""
+    return [min(max(SAMPLE_BYTES / sum(sizes), SAMPLE_BYTES / len(sizes) / size), 1.0) for size in sizes]
+
+
+def hashes_of(stretches: TextBlock) -> Hashes:
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, stretches.documents()), np.uint64, len(stretches))
+
+
+def drawn(hashes: Hashes, share: float) -> Mask:
+    return hashes <= np.uint64(min(int(share * 2**64), 2**64 - 1))
+
+
+def unseen(hashes: Hashes, seen: set[int]) -> Mask:
+    """Which stretches repeat no earlier one. Their hashes join `seen`."""
+    new = np.zeros(len(hashes), np.bool_)
+    for index, value in enumerate(hashes.tolist()):
+        if value not in seen:
+            seen.add(value)
+            new[index] = True
+    return new
+
+
+def sample_text(corpus: Corpus, size: int, without: Hashes) -> TextBlock:
+    """About `size` bytes of distinct stretches, none of them among the hashes `without`."""
+    share = size / max(corpus.summary.bytes, 1)
+    seen = set(without.tolist())
+    blocks = corpus.map(partial(_draw_text, share), "Sampling")
+    return TextBlock.join([block.select(unseen(hashes_of(block), seen)) for block in blocks])
+
+
+def by_stretch(aligned: AlignedBatch, block: TextBlock, stretches: TextBlock) -> AlignedBatch:
+    """The same tokens, each in the row of the stretch where it starts."""
+    if len(stretches) == len(block):
+        return aligned
+    offsets = np.searchsorted(aligned.starts, stretches.offsets)
+    # A token added at a document's end starts where the next document does.
+    offsets[np.searchsorted(stretches.offsets, block.offsets)] = aligned.offsets
+    return AlignedBatch(aligned.ids, offsets, aligned.starts, aligned.ends)
+
+
+def select_rows(batch: TokenBatch, keep: Mask) -> TokenBatch:
+    if keep.all():
+        return batch
+    return TokenBatch(batch.ids[np.repeat(keep, batch.lengths)], offsets_of(batch.lengths[keep]))
+
+
+def select_aligned(aligned: AlignedBatch, stretches: TextBlock, keep: Mask) -> AlignedBatch:
+    """The tokens of `stretches.select(keep)`, with their spans in it."""
+    if keep.all():
+        return aligned
+    counts = aligned.lengths[keep]
+    tokens = spans_to_indices(aligned.offsets[:-1][keep], counts)
+    edges: Offsets = offsets_of(stretches.lengths[keep])
+    shift = np.repeat(stretches.offsets[:-1][keep] - edges[:-1], counts)
+    ends = np.minimum(aligned.ends[tokens] - shift, np.repeat(edges[1:], counts))
+    return AlignedBatch(aligned.ids[tokens], offsets_of(counts), aligned.starts[tokens] - shift, ends)
+
+
+def _draw_text(share: float, block: TextBlock) -> TextBlock:
+    stretches = block.cut(STRETCH_BYTES)
+    return stretches.select(drawn(hashes_of(stretches), share))

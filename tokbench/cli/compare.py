@@ -1,0 +1,107 @@
+"""`compare`."""
+
+import os
+import shlex
+import subprocess
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tokbench.cli.common import (
+    AsJson,
+    CorpusPlaces,
+    Models,
+    Pattern,
+    Reading,
+    Seed,
+    load_models,
+    print_json,
+    reads_corpus,
+    show,
+)
+from tokbench.errors import TokbenchError
+from tokbench.progress import log
+
+_WIDTH = 768
+
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+@reads_corpus
+def compare(
+    corpus: CorpusPlaces,
+    reading: Reading,
+    models: Models = None,
+    goal: Annotated[
+        str, _option("tokens|bits", "Rank by fewest tokens, or lowest bits per byte.")
+    ] = "tokens",
+    fit_on: Annotated[list[str] | None, _option("CORPUS", "Other text to fit the bigram model on.")] = None,
+    parallel: Annotated[
+        list[str] | None, _option("FILES", "Translations, a file for each language: a folder or a glob.")
+    ] = None,
+    reference: Annotated[
+        str | None, _option("LANGUAGE", "The parallel file that costs 1.  [default: English]")
+    ] = None,
+    gold: Annotated[list[str] | None, _option("FILE", "Gold words: CoNLL-U, or spaced words.")] = None,
+    width: Annotated[int, _option("N", "The embedding width, for counting parameters.")] = _WIDTH,
+    html: Annotated[str | None, _option("FILE", "Write the report, one page that works offline.")] = None,
+    csv: Annotated[str | None, _option("FILE", "Write the figures as CSV.")] = None,
+    markdown: Annotated[str | None, _option("FILE", "Write the tables as Markdown.")] = None,
+    latex: Annotated[str | None, _option("FILE", "Write the tables as LaTeX.")] = None,
+    pattern: Pattern = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Score tokenizers on a text, rank them, and recommend one."""
+    from tokbench.corpus import read_corpus, refuse_to_overwrite
+    from tokbench.files import check_writable, write_files
+    from tokbench.study import result
+
+    formats = {"html": html, "csv": csv, "markdown": markdown, "latex": latex}
+    outputs = {Path(path): format for format, path in formats.items() if path is not None}
+    if len(outputs) < sum(path is not None for path in formats.values()):
+        raise TokbenchError("Two formats would be written to one file. Give each its own.")
+    check_writable(*outputs)
+    corpora, fit = [reading(place) for place in corpus], reading(fit_on) if fit_on else None
+    side_files = [read_corpus(places, format="text") for places in (parallel, gold) if places and outputs]
+    for each in filter(None, [*corpora, fit, *side_files]):
+        refuse_to_overwrite(each, *outputs)
+
+    choices = {
+        "goal": goal,
+        "parallel": parallel,
+        "reference": reference,
+        "gold": gold,
+        "width": width,
+        "seed": seed,
+    }
+    flags = {"tokenizer": models, "pattern": pattern, "fit_on": fit_on} | choices | asdict(reading)
+    comparison = result.compare(
+        load_models(models, pattern),
+        corpora,
+        fit_on=fit,
+        settings={"command": _command(corpus, flags)},
+        **choices,
+    )
+    write_files({path: comparison.to_bytes(format) for path, format in outputs.items()})
+    for path in outputs:
+        log.info("Wrote %s.", path)
+    if as_json:
+        print_json(comparison.to_json())
+    else:
+        show(*comparison.view())
+
+
+def _command(corpus: list[str], flags: dict[str, Any]) -> str:
+    """The command that gives this result again. Flags that can't change it, such as --workers, are left out."""
+    defaults = asdict(Reading()) | {"goal": "tokens", "width": _WIDTH, "seed": 0}
+    words = ["tokbench", "compare", *corpus]
+    for name, value in flags.items():
+        if value != defaults.get(name):
+            for each in value if isinstance(value, list) else [value]:
+                words += ["-t" if name == "tokenizer" else f"--{name.replace('_', '-')}", str(each)]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

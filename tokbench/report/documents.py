@@ -1,0 +1,109 @@
+"""A comparison as CSV, Markdown and LaTeX. Users' text stays text in each."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tokbench.display import visible
+from tokbench.report.sheets import Sheet, extent, sheets_of, sweep_sheet
+
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "–": "--",
+    "α": r"$\alpha$",
+    "·": r"$\cdot$",
+    "◆": r"$\diamond$",
+}
+# After a row's end, a bare [ or * would be read as its argument.
+_LATEX |= {mark: f"{{{mark}}}" for mark in "[]*"} | {mark: f"\\{mark}" for mark in "&%$#_{}"}
+
+
+def to_csv(data: dict[str, Any]) -> str:
+    """A row for each tokenizer over all the text, and then, if there are several corpora, on each one."""
+    rows = [{"corpus": data["corpus"]["name"]} | dict(_flat(row)) for row in data["tokenizers"]]
+    if len(data["corpora"]) > 1:
+        rows += [{"corpus": each["name"]} | row for each in data["corpora"] for row in each["tokenizers"]]
+    out = io.StringIO()
+    writer = csv.DictWriter(out, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: _inert(value) for key, value in row.items()} for row in rows)
+    return out.getvalue()
+
+
+def to_markdown(data: dict[str, Any]) -> str:
+    blocks = [f"# Tokenizers on {_markdown(data['title'])}", f"{extent(data['corpus'])}."]
+    blocks += [_markdown(text) for text in (data["description"], *_advice(data)) if text]
+    for sheet in _sheets(data):
+        lines = [
+            [_markdown(heading.label) for heading in sheet.headings],
+            [":--" if heading.is_text else "--:" for heading in sheet.headings],
+            *([_markdown(cell.text) for cell in row] for row in sheet.rows),
+        ]
+        grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        blocks += [f"## {sheet.title}", grid, _markdown(sheet.note)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def to_latex(data: dict[str, Any]) -> str:
+    """A fragment to `\\input`."""
+    blocks = [r"% Needs \usepackage{booktabs}, and XeLaTeX or LuaLaTeX with ctex for any Chinese."]
+    blocks += map(_latex, _advice(data))
+    for sheet in _sheets(data):
+        header = [heading.short or heading.label for heading in sheet.headings]
+        first, *rest = (
+            " & ".join(map(_latex, row)) + r" \\"
+            for row in [header, *([c.text for c in r] for r in sheet.rows)]
+        )
+        columns = "".join("l" if heading.is_text else "r" for heading in sheet.headings)
+        lines = [
+            r"\begin{table}[htbp]\centering\small",
+            rf"\caption{{{_latex(f'{sheet.title}. {sheet.note}')}}}",
+            rf"\begin{{tabular}}{{{columns}}}",
+            *(r"\toprule", first, r"\midrule", *rest, r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _sheets(data: dict[str, Any]) -> list[Sheet]:
+    return [*sheets_of(data).values(), *([sweep_sheet(data["sweep"])] if data["sweep"] else [])]
+
+
+def _advice(data: dict[str, Any]) -> Iterator[str]:
+    yield data["recommendation"]
+    yield from (f"Note: {caution['text']}" for caution in data["cautions"])
+    for row in data["tokenizers"]:
+        if not row["rank"]:
+            yield f"Not ranked: {row['name']}. {row['unranked_because']}"
+
+
+def _flat(row: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in row.items():
+        if key.endswith("_interval"):
+            stem = key.removesuffix("_interval")
+            yield from zip((f"{stem}_low", f"{stem}_high"), value or (None, None), strict=True)
+        elif key not in ("losses", "loss_example", "probes", "vocabulary"):
+            yield key, value
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet runs a cell that starts like a formula, and may part cells at semicolons."""
+    return re.sub(r"(^|;)(?=\s*[=+\-@＝＋－＠])", r"\1'", visible(value)) if isinstance(value, str) else value
+
+
+def _markdown(text: str) -> str:
+    escaped = re.sub(r"[\\`*_\[\]|~#$!]", r"\\\g<0>", visible(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _latex(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in visible(text))

@@ -1,0 +1,133 @@
+"""A comparison, or a sweep, as one HTML file that needs nothing else."""
+
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+from rich.cells import cell_len, set_cell_size
+
+from tokbench.analysis.advice import GOALS
+from tokbench.analysis.segments import Segmentation
+from tokbench.display import visible
+from tokbench.report import charts, sheets
+from tokbench.report.columns import legible
+from tokbench.report.segments_html import key_html, segments_html
+from tokbench.version import __version__
+
+# The classes h0 to h7 of segments.css.
+_HUES = 8
+# Scripts that get a colour of their own in the bars of vocabularies.
+_MOST_SCRIPTS = 5
+_WIDEST_PIECE = 13
+
+
+def comparison_html(data: dict[str, Any], passages: Sequence[Segmentation] = ()) -> str:
+    rows, sweep = data["tokenizers"], data["sweep"]
+    kinds = [point["kind"] for point in sweep["points"]] if sweep else []
+    hues = _hues([*(row["name"] for row in rows), *kinds])
+    return _render(
+        "report.html",
+        data,
+        hues=hues,
+        looks={visible(row["name"]): {"hue": hues[row["name"]], "state": _state(row, data)} for row in rows},
+        goals=GOALS,
+        sheets=sheets.sheets_of(data),
+        intervals={goal: chart for goal in GOALS if (chart := charts.gap_intervals(rows, goal))},
+        cuts=list(map(segments_html, passages)),
+        cuts_key=key_html(),
+        scripts=_main_scripts(rows),
+        curve=sweep and _curve(sweep, hues),
+    )
+
+
+def sweep_html(sweep: dict[str, Any]) -> str:
+    """A page with the size curve and its table."""
+    return _render("sweep.html", {"curve": _curve(sweep, _hues(point["kind"] for point in sweep["points"]))})
+
+
+def framed(page: str) -> str:
+    """A whole page for a notebook's cell. In a frame, neither's styles reach the other."""
+    style = "width:100%;height:760px;border:1px solid #8884;border-radius:8px"
+    return f'<iframe title="tokbench report" sandbox="allow-scripts" style="{style}" srcdoc="{escape(page)}"></iframe>'
+
+
+def _hues(names: Iterable[str]) -> dict[str, int]:
+    return {name: index % _HUES for index, name in enumerate(dict.fromkeys(names))}
+
+
+def _state(row: dict[str, Any], data: dict[str, Any]) -> str:
+    return "best" if row["name"] == data["recommended"] else "" if row["lossless"] else "lossy"
+
+
+def _curve(sweep: dict[str, Any], hues: dict[str, int]) -> dict[str, Any] | None:
+    if not sweep["points"]:
+        return None
+    kinds = {point["kind"]: hues[point["kind"]] for point in sweep["points"]}
+    return {"svg": charts.size_curve(sweep, hues), "kinds": kinds, "sheet": sheets.sweep_sheet(sweep)}
+
+
+def _main_scripts(rows: list[dict[str, Any]]) -> list[str]:
+    weights: dict[str, float] = {}
+    for row in rows:
+        for script, count in row["vocabulary"]["scripts"].items():
+            weights[script] = weights.get(script, 0) + count / row["vocab_size"]
+    return sorted(weights, key=lambda script: -weights[script])[:_MOST_SCRIPTS]
+
+
+def _render(template: str, data: dict[str, Any], **more: Any) -> str:
+    return _environment().get_template(template).render(data | more)
+
+
+def _prose(text: str) -> Markup:
+    """Text between backticks as code. The first character after one may be a backtick itself."""
+    parts = re.split("`(.[^`]*)`", visible(text))
+    return Markup().join(Markup("<code>{}</code>").format(p) if i % 2 else p for i, p in enumerate(parts))
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_setting, value))
+    return visible(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def _shortened(piece: str) -> str:
+    return (
+        piece if cell_len(piece) <= _WIDEST_PIECE else set_cell_size(piece, _WIDEST_PIECE - 1).rstrip() + "…"
+    )
+
+
+@cache
+def _environment() -> Environment:
+    def static(name: str) -> Markup:
+        return Markup((files("tokbench.report") / "static" / name).read_text(encoding="utf-8"))
+
+    environment = Environment(
+        loader=PackageLoader("tokbench.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    script = static("sort.js")
+    environment.globals |= {
+        "static": static,
+        "script": script,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "version": __version__,
+    }
+    helpers = (visible, legible, sheets.percent, sheets.gap, sheets.extent, sheets.counted)
+    environment.filters |= {helper.__name__: helper for helper in helpers}
+    environment.filters |= {
+        "prose": _prose,
+        "setting": _setting,
+        "shortened": _shortened,
+        "commas": "{:,}".format,
+    }
+    return environment
