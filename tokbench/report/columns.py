@@ -61,11 +61,11 @@ def verdict(row: Row) -> str:
     return f"{count}, {'✓ round trip' if row.round_trip else '✗ text changed'}"
 
 
-def decoded_near_change(text: str, row: Row) -> str:
-    """What a row decodes to, from a little before the first place where that is not `text`."""
+def decoded_near_change(text: str, row: Row, lead: int = 30) -> str:
+    """What a row decodes to, from `lead` characters before the first place where that is not `text`."""
     pairs = enumerate(zip(text, row.decoded, strict=False))
     first = next((at for at, (was, now) in pairs if was != now), min(len(text), len(row.decoded)))
-    start = first - 10 if first > 30 else 0
+    start = max(first - lead, 0)
     return "…" * bool(start) + excerpt(row.decoded[start:])
 
 

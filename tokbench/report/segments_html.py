@@ -16,7 +16,7 @@ from tokbench.report.columns import Column, Slot, columns_of
 _HUES = 8
 # In pixels, as in segments.css.
 _ROW_HEIGHT, _NOTE_HEIGHT, _LINE_GAP, _BASELINE = 30, 10, 20, 24
-_LONGEST_LABEL = 14
+_LONGEST_LABEL = 13
 
 
 class Label(NamedTuple):

@@ -30,6 +30,7 @@ from tokbench.web.jobs import LARGEST_UPLOAD, Job, Jobs
 from tokbench.web.shelf import Shelf
 
 _LARGEST_QUESTION = 1_000_000
+_TOO_LARGE = f"The page takes files of up to {LARGEST_UPLOAD // 10**6} MB. For more, use `tokbench run FILE`."
 # The report is one file with its own script. It runs apart from the page, and can reach nothing.
 _REPORT_POLICY = (
     "sandbox allow-scripts allow-downloads; default-src 'none'; style-src 'unsafe-inline'; "
@@ -100,8 +101,7 @@ async def _training(request: Request) -> Response:
 
 async def _train(request: Request) -> Response:
     """The body is the file itself."""
-    limit = f"The page takes files of up to {LARGEST_UPLOAD // 10**6} MB. For a larger one, use `tokbench run FILE`."
-    _check_size(request, LARGEST_UPLOAD, limit)
+    _check_size(request, LARGEST_UPLOAD, _TOO_LARGE)
     jobs, query = request.state.jobs, request.query_params
     job = jobs.open(query.get("name", "upload.txt"), query.getlist("kind"), query.get("size"))
     try:
@@ -110,13 +110,7 @@ async def _train(request: Request) -> Response:
                 file.write(chunk)
         jobs.start(job)
     except (ClientDisconnect, OSError) as error:
-        job.end(
-            *(
-                ("failed", f"Can't keep the upload: {error.strerror}.")
-                if isinstance(error, OSError)
-                else ("cancelled",)
-            )
-        )
+        job.end("failed", f"The upload failed: {getattr(error, 'strerror', 'it was cut short')}.")
         shutil.rmtree(job.folder, ignore_errors=True)
     return _json(jobs.to_json())
 

@@ -127,7 +127,7 @@ def _drawn(segmentation: Segmentation, tokenizers: list[Tokenizer]) -> Json:
             "ends": row.ends,
             "tokens": {id: (tokenizer.tokens[id], tokenizer.token_bytes[id].hex(" ")) for id in set(row.ids)},
             "round_trip": row.round_trip,
-            "decoded": None if row.round_trip else decoded_near_change(segmentation.text, row),
+            "decoded": None if row.round_trip else decoded_near_change(segmentation.text, row, lead=4),
         }
         for row, tokenizer in zip(segmentation.rows, tokenizers, strict=True)
     ]

@@ -24,27 +24,35 @@ export function render() {
 /** Only the `newest` reply may move a slider, which the user may be dragging. */
 function showStep(reply, newest) {
   stepCuts.show(reply);
-  $("step").closest(".panel").hidden = !reply;
+  $("step").closest(".card").hidden = !reply;
   if (!reply) return pause();
   $("step").max = reply.steps;
   if (newest) $("step").value = reply.step;
   const tokens = counted(reply.rows.at(-1).ids.length, "token");
   $("step-status").textContent = reply.steps ? `Step ${number(reply.step)} of ${number(reply.steps)}: ${tokens}` : "No merge applies to this text";
   $("steps").replaceChildren(...reply.nearby.map((step) => stepCard(step, reply.step)));
+  const box = $("step-cuts"), merged = box.querySelector(".disputed");
+  if (merged) box.scrollTop = merged.offsetTop + (merged.offsetHeight - box.clientHeight) / 2;
 }
 
 function stepCard(step, current) {
   return make(
     "li", { className: step.number > current ? "ahead" : "", ariaCurrent: step.number === current ? "step" : null, onclick: () => goTo(step.number) },
     make("small", {}, `Step ${number(step.number)}, in ${counted(step.places, "place")}`),
-    make("span", {}, ...step.parts.flatMap((part, index) => [index ? " + " : "", make("b", {}, part)])),
+    make("span", {}, ...step.parts.flatMap((part, index) => [index ? " + " : "", spelt(part)]), " → ", spelt(step.piece)),
     make("small", {}, `id ${step.id}, from size ${number(step.vocab_size)}`),
   );
 }
 
+/** A token's name, with the bytes of a partial character written more briefly. */
+function spelt(name) {
+  const runs = name.split(/((?:<0x[0-9A-F]{2}>)+)/);
+  return make("b", {}, ...runs.map((run, index) => (index % 2 ? make("code", {}, run.replace(/<0x|>/g, "")) : run)));
+}
+
 function showSize(reply, newest) {
   sizeCuts.show(reply);
-  $("size").closest(".panel").hidden = !reply;
+  $("size").closest(".card").hidden = !reply;
   if (!reply) return;
   Object.assign($("size"), { min: reply.least, max: reply.most });
   if (newest) $("size").value = reply.size;

@@ -24,7 +24,7 @@ export function render() {
   const names = chosen();
   renderChoices(names);
   askCuts(names.length ? { text: text(), tokenizers: names } : null);
-  if (!names.length) $("totals").replaceChildren(make("li", { className: "quiet" }, "Choose a tokenizer above."));
+  if (!names.length) $("totals").replaceChildren(make("li", { className: "muted" }, "Choose a tokenizer above."));
   const ids = state.get("ids") ?? "", tokenizer = fillMenu($("decoder"), offered(), state.get("decoder"));
   if ($("ids").value !== ids) $("ids").value = ids;
   askText(ids.trim() ? { tokenizer, ids } : null);
@@ -59,7 +59,7 @@ function total(row, index) {
   };
   return make(
     "li", { className: `h${index % HUES}` },
-    make("span", { className: "name", title: row.name }, row.name),
+    make("span", { className: "name", title: row.name }, make("span", { className: "dot" }), row.name),
     make("span", { className: "count" }, counted(row.ids.length, "token")),
     make("span", { className: row.round_trip ? "kept" : "changed" }, row.round_trip ? "✓ round trip" : "✗ text changed"),
     copy,

@@ -9,7 +9,7 @@ let file = null, latest = null, result = null, polling, turn = 0;
 export function render() {
   if ($("kinds").children.length) return;
   $("kinds").append(...state.catalogue.kinds.map(({ name, summary, default: checked }) =>
-    make("label", {}, make("input", { type: "checkbox", value: name, checked }), make("b", {}, name), make("small", { className: "quiet" }, summary))));
+    make("label", {}, make("input", { type: "checkbox", value: name, checked }), make("b", {}, name), make("small", { className: "muted" }, summary))));
   $("file-hint").textContent = `Text, JSON Lines, CSV or Parquet, up to ${state.catalogue.limits.upload / 1e6} MB. A tenth is held out for scoring.`;
   follow(request("training"));
 }

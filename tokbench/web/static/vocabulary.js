@@ -25,9 +25,9 @@ function show(reply) {
 }
 
 function entryRow({ id, piece, script, hex, count }) {
-  const uses = count === null ? "" : make("small", { className: "quiet" }, ` seen ${counted(count, "time")}`);
+  const uses = count === null ? "" : make("small", { className: "muted" }, ` seen ${counted(count, "time")}`);
   const cells = [[id], [make("b", { lang: "zh" }, piece), uses], [script], [make("code", {}, hex)]];
-  return make("tr", {}, ...cells.map((contents) => make("td", {}, ...contents)));
+  return make("tr", {}, ...cells.map((contents, index) => make("td", { className: index ? "text" : "" }, ...contents)));
 }
 
 function showStatistics({ kind, vocab_size, mean_characters, mean_bytes, scripts }) {
