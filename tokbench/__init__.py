@@ -13,6 +13,8 @@ _HOMES = {
     "clean": "corpus.cleaning",
     "crawl": "study.crawl",
     "TokenBatch": "arrays",
+    "run": "study.run",
+    "sweep": "analysis.sweep",
     "using": "parallel",
     "JsonTokenizer": "tokenizers",
     "Kind": "tokenizers",
@@ -50,6 +52,7 @@ if TYPE_CHECKING:
     from tokbench.analysis.audit import Vocabulary as Vocabulary
     from tokbench.analysis.audit import audit as audit
     from tokbench.analysis.segments import segment as segment
+    from tokbench.analysis.sweep import sweep as sweep
     from tokbench.arrays import TokenBatch as TokenBatch
     from tokbench.corpus import Corpus as Corpus
     from tokbench.corpus import read_corpus as read_corpus
@@ -72,6 +75,7 @@ if TYPE_CHECKING:
     from tokbench.study.crawl import crawl as crawl
     from tokbench.study.result import Comparison as Comparison
     from tokbench.study.result import compare as compare
+    from tokbench.study.run import run as run
     from tokbench.tokenizers import JsonTokenizer as JsonTokenizer
     from tokbench.tokenizers import Kind as Kind
     from tokbench.tokenizers import Option as Option

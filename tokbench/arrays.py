@@ -28,7 +28,8 @@ def lengths_of(runs: Sequence[Any]) -> Offsets:
 def spans_to_indices(starts: NDArray[Any], lengths: NDArray[Any]) -> Offsets:
     """Every index of every span, in order: `range(start, start + length)` for each, end to end."""
     offsets = offsets_of(lengths)
-    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+    indices: Offsets = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+    return indices
 
 
 @dataclass(frozen=True)

@@ -58,8 +58,9 @@ def ordered_map(
     cluster if there is one. In both cases the function and the items must pickle.
     """
     cluster, workers = _setting.get().cluster, worker_count()
+    work = partial(_as_worker, function)
     if cluster and not local:
-        yield from _in_order(cluster.submitter(partial(_as_worker, function)), items, 2 * cluster.threads)
+        yield from _in_order(cluster.submitter(work), items, 2 * cluster.threads)
         return
     items = iter(items)
     few = _FEW_SHARDS if holds_gil else 1
@@ -70,13 +71,13 @@ def ordered_map(
         # Unlike multiprocessing, loky needs no `if __name__ == "__main__"` in the user's script.
         from loky import get_reusable_executor
 
-        submit = partial(get_reusable_executor(workers).submit, _as_worker, function)
+        submit = partial(get_reusable_executor(workers).submit, work)
         yield from _in_order(submit, chain(first, items), 2 * workers)
     else:
         threads = ThreadPoolExecutor(workers)
         try:
             yield from _in_order(
-                partial(threads.submit, _as_worker, function), chain(first, items), 2 * workers
+                partial(threads.submit, work), chain(first, items), 2 * workers
             )
         finally:
             threads.shutdown(wait=False)

@@ -117,7 +117,7 @@ def test_special_tokens_only_on_request(trained, kind):
 def test_bad_input_gets_one_error(trained, kind):
     tokenizer = trained(kind)
     for call in (tokenizer.encode, tokenizer.segment, lambda text: tokenizer.encode_batch(["a", text])):
-        with pytest.raises(TokbenchError, match="lone surrogate, U.D800"):
+        with pytest.raises(TokbenchError, match=r"lone surrogate, U\+D800"):
             call("a\ud800")
     for id in (-1, tokenizer.vocab_size, 2**70):
         with pytest.raises(TokbenchError, match="out of range"):

@@ -48,7 +48,7 @@ class Sweep:
 def sweep(
     corpus: CorpusLike,
     kinds: Sequence[str] = ("bpe",),
-    sizes: Iterable[int] = DEFAULT_SIZES,
+    sizes: Iterable[int | str] = DEFAULT_SIZES,
     *,
     test: CorpusLike | None = None,
     options: Mapping[str, Any] | None = None,
@@ -89,23 +89,31 @@ def _by_training(plan: partial[Training], sizes: list[int], test: Corpus) -> Ite
 
 
 def _by_undoing(plan: partial[Training], sizes: list[int], test: Corpus) -> Iterable[Point]:
-    """Undoing the last merge turns each use of its token into two, which is exactly the next size down."""
     tokenizer = _train_or_skip(plan(sizes[-1]))
     if tokenizer is None:
         return []
     if tokenizer.byte_bpe is None:  # Its options, a normalizer say, put it beyond our reading.
         return _by_training(plan, sizes, test)
+    if sizes[0] < (least := tokenizer.vocab_size - len(tokenizer.byte_bpe.merges)):
+        log.warning("Left out %s's sizes under %d, the least that works.", tokenizer.kind, least)
+    return smaller_sizes(tokenizer, sizes, test)
+
+
+def smaller_sizes(tokenizer: Tokenizer, sizes: Sequence[int], test: Corpus) -> list[Point]:
+    """The points of the smaller vocabularies that a BPE holds, from one encoding. Other kinds hold none.
+
+    Undoing the last merge turns each use of its token into two, which is exactly the next size down.
+    """
+    if tokenizer.kind not in _NESTED or tokenizer.byte_bpe is None:
+        return []
     histogram, lossless = _histogram(tokenizer, test)
     uses, totals = histogram.tolist(), [int(histogram.sum())]
     for left, right, merged in tokenizer.byte_bpe.merges[::-1].tolist():
         uses[left] += uses[merged]
         uses[right] += uses[merged]
         totals.append(totals[-1] + uses[merged])
-
-    largest, least = tokenizer.vocab_size, tokenizer.vocab_size - len(totals) + 1
-    if sizes[0] < least:
-        log.warning("Left out %s's sizes under %d, the least that works.", tokenizer.kind, least)
-    reached = sorted({min(size, largest) for size in sizes if size >= least})
+    largest = tokenizer.vocab_size
+    reached = sorted({min(size, largest) for size in sizes if largest - size < len(totals)})
     return [_point(tokenizer.kind, size, totals[largest - size], test, lossless) for size in reached]
 
 

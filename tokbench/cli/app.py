@@ -4,7 +4,19 @@ from typing import Annotated
 
 import typer
 
-from tokbench.cli import clean, compare, convert, crawl, datasets, embed, inspect, listing, serve, tokenize
+from tokbench.cli import (
+    clean,
+    compare,
+    convert,
+    crawl,
+    datasets,
+    embed,
+    inspect,
+    listing,
+    serve,
+    study,
+    tokenize,
+)
 from tokbench.version import __version__
 
 app = typer.Typer(
@@ -35,6 +47,7 @@ def tokbench(
     """
 
 
+app.command()(study.run)
 app.command()(crawl.crawl)
 app.command()(clean.clean)
 app.command()(tokenize.train)
@@ -43,6 +56,7 @@ app.command(context_settings={"ignore_unknown_options": True})(tokenize.decode)
 app.command()(inspect.segment)
 app.command()(inspect.vocab)
 app.command()(compare.compare)
+app.command()(study.sweep)
 app.command()(convert.export)
 app.command()(convert.extend)
 app.command()(datasets.pack)

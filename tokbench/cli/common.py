@@ -1,6 +1,7 @@
 """Flags and output that all commands share, so that they read and behave alike."""
 
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
@@ -44,6 +45,14 @@ Settings = Annotated[
 ]
 VocabSize = Annotated[
     int | None, typer.Option(metavar="N", help="How many tokens.  [default: what suits the corpus]")
+]
+SiteUrl = Annotated[
+    str | None,
+    typer.Option("--url", metavar="URL", help="Another full address for the site's contents page."),
+]
+Delay = Annotated[
+    float | None,
+    typer.Option(metavar="S", help="Seconds between requests.  [default: 1, or 0 on this machine]"),
 ]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The seed of every random choice.")]
 MaxMemory = Annotated[
@@ -99,6 +108,8 @@ def reads_corpus(command: Command) -> Command:
 
         reading, workers = ({name: arguments.pop(name) for name in group} for group in groups)
         with using(**workers):
+            if workers["workers"]:  # Hugging Face's threads take no other word.
+                os.environ["RAYON_NUM_THREADS"] = str(workers["workers"])
             command(**arguments, reading=Reading(**reading))
 
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -112,6 +123,23 @@ def parse_settings(settings: list[str] | None) -> dict[str, str]:
         if not equals:
             raise TokbenchError(f'--set takes KEY=VALUE, not "{key}". `tokbench list KIND` shows the keys.')
     return {key.strip(): value for key, _, value in pairs}
+
+
+def command_line(words: list[str], flags: dict[str, Any], reading: Reading) -> str:
+    """The command that gives a result again, for its report. Flags that aren't set are left out."""
+    import shlex
+    import subprocess
+
+    defaults = asdict(Reading())
+    words = ["tokbench", *words]
+    for name, value in (flags | asdict(reading)).items():
+        flag = "-t" if name == "tokenizer" else f"--{name.replace('_', '-')}"
+        if value is True:
+            words.append(flag)
+        elif value is not False and value != defaults.get(name):
+            for each in value if isinstance(value, list) else [value]:
+                words += [flag, str(each)]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def load_models(models: list[str] | None, pattern: str | None = None) -> dict[str, "Tokenizer"]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tokbench.cli.common import AsJson, print_json, show
+from tokbench.cli.common import AsJson, Delay, SiteUrl, print_json, show
 
 
 def crawl(
@@ -18,14 +18,8 @@ def crawl(
         ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The text file to write.")],
-    url: Annotated[
-        str | None,
-        typer.Option("--url", metavar="URL", help="Another full address for the site's contents page."),
-    ] = None,
-    delay: Annotated[
-        float | None,
-        typer.Option(metavar="S", help="Seconds between requests.  [default: 1, or 0 on this machine]"),
-    ] = None,
+    url: SiteUrl = None,
+    delay: Delay = None,
     skip: Annotated[
         list[int] | None,
         typer.Option(metavar="N", help="Do without the Nth chapter, if the site lacks it. Repeat it."),

@@ -81,7 +81,7 @@ def _held_out(lengths: Offsets, random: np.random.Generator) -> NDArray[np.bool_
     # Numbered afresh, since a short text leaves some blocks without a document.
     blocks = np.unique(starts[:-1] * _BLOCKS // starts[-1], return_inverse=True)[1]
     count = int(blocks[-1]) + 1
-    if count == 1:
-        return np.arange(len(lengths)) == 0
+    if count == 1:  # The last document holds nearly all the text.
+        return np.isin(np.arange(len(lengths)), [0])
     groups = np.array_split(np.arange(count), max(round(count / _ONE_IN), 1))
     return np.isin(blocks, [random.choice(group) for group in groups])

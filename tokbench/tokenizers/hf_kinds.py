@@ -27,7 +27,7 @@ _NORMALIZING = {
 _SPECIAL = {"special_tokens": Option(list, (END_OF_TEXT,), "They take the last ids")}
 _MIN_FREQUENCY = {"min_frequency": Option(int, 0, "Merge no pair that is rarer than this")}
 
-# Unigram's split sees bytes as stand-in letters: Ġ is a space, Ċ a line end, and ãĢ. or ï¼. Chinese punctuation.
+# Unigram's split sees bytes as stand-in letters: Ġ is a space, and ãĢ. or ï¼. is Chinese punctuation.
 # The bound keeps its lattice small on text without any of them.
 _UNIGRAM_PIECE = "(?:Ġ+|ãĢ.|ï¼.)?(?:(?!Ġ|ãĢ|ï¼).){0,1024}"
 _LONGEST_WORD = 100  # WordPiece makes one [UNK] of anything longer.
@@ -164,7 +164,7 @@ HF_BPE = Kind(
     | _NORMALIZING
     | _SPECIAL,
     lossless=True,
-    memory_per_byte=100,
+    memory_per_byte=120,
 )
 HF_UNIGRAM = Kind(
     "hf-unigram",
@@ -178,7 +178,7 @@ HF_UNIGRAM = Kind(
     | _NORMALIZING
     | _SPECIAL,
     lossless=True,
-    memory_per_byte=150,
+    memory_per_byte=220,
 )
 HF_WORDPIECE = Kind(
     "hf-wordpiece",
@@ -193,5 +193,5 @@ HF_WORDPIECE = Kind(
     }
     | _MIN_FREQUENCY
     | _NORMALIZING,
-    memory_per_byte=30,
+    memory_per_byte=145,
 )

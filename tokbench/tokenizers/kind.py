@@ -88,7 +88,7 @@ class Kind:
     lossless: bool = False
     # If false, a size is only an upper limit, and `train` gets None when the user sets none.
     needs_size: bool = True
-    # Peak memory in training for each byte of text. The corpus is sampled to fit --max-memory.
+    # Peak memory in training for each byte of the least repetitive text. The corpus is sampled to fit.
     memory_per_byte: float = 0
 
     def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import sentencepiece
-from sentencepiece import sentencepiece_model_pb2 as schema
+from sentencepiece import sentencepiece_model_pb2
 
 from tokbench.arrays import AlignedBatch, TextBlock, TokenBatch, lengths_of, offsets_of
 from tokbench.parallel import worker_count
@@ -15,7 +15,8 @@ from tokbench.tokenizers import spans
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.metadata import Metadata
 
-Piece: Any = schema.ModelProto.SentencePiece  # type: ignore[attr-defined]
+schema: Any = sentencepiece_model_pb2  # Its classes are made at import, where no type checker sees them.
+Piece = schema.ModelProto.SentencePiece
 
 SPACE_MARK = "▁"
 
@@ -34,7 +35,7 @@ class SentencePieceTokenizer(Tokenizer):
 
     @cached_property
     def proto(self) -> Any:
-        return schema.ModelProto.FromString(self._model)  # type: ignore[attr-defined]
+        return schema.ModelProto.FromString(self._model)
 
     def model_bytes(self) -> bytes:
         return self._model

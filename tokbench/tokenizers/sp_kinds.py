@@ -52,7 +52,7 @@ _NOT_OFFERED = re.compile(
 def _options(**defaults: Any) -> dict[str, Option]:
     """Ours first, and then the rest of the trainer's own."""
     options = dict(_ENGINE_OPTIONS)
-    for spec in schema.TrainerSpec.DESCRIPTOR.fields:  # type: ignore[attr-defined]
+    for spec in schema.TrainerSpec.DESCRIPTOR.fields:
         if spec.name not in options and not _NOT_OFFERED.fullmatch(spec.name):
             options[spec.name] = Option(type(spec.default_value), spec.default_value)
     return options | {name: Option(bool, value, options[name].help) for name, value in defaults.items()}
@@ -96,12 +96,12 @@ def _train(model_type: str, corpus: Corpus, vocab_size: int | None, **options: A
     except (RuntimeError, ValueError, OSError, IndexError) as error:
         raise _explain(error, size) from error
 
-    proto = schema.ModelProto.FromString(written.getvalue())  # type: ignore[attr-defined]
+    proto = schema.ModelProto.FromString(written.getvalue())
     if rule == "identity":
         inverse = sentencepiece.SentencePieceNormalizer(
             norm_map=list(backward.items()),
             escape_whitespaces=False,
-            **dict.fromkeys(_NORMALIZER_FLAGS, False),
+            add_dummy_prefix=False, remove_extra_whitespaces=False,
         )
         proto.denormalizer_spec.ParseFromString(inverse.serialized_normalizer_spec())
     return SentencePieceTokenizer(proto.SerializeToString())
@@ -140,8 +140,8 @@ def _kind(model_type: str, summary: str, memory_per_byte: float, **defaults: Any
     )
 
 
-SP_BPE = _kind("bpe", "SentencePiece BPE over characters, with byte fallback", 40)
-SP_UNIGRAM = _kind("unigram", "SentencePiece Unigram, with byte fallback", 40)
+SP_BPE = _kind("bpe", "SentencePiece BPE over characters, with byte fallback", 90)
+SP_UNIGRAM = _kind("unigram", "SentencePiece Unigram, with byte fallback", 35)
 SP_CHAR = _kind("char", "SentencePiece characters", 6, byte_fallback=False)
 SP_WORD = _kind(
     "word",

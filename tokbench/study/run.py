@@ -1,0 +1,230 @@
+"""The main job: gather text, hold some out, train, compare and report."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tokbench.analysis.advice import GOALS
+from tokbench.analysis.segments import Segmentation, segment
+from tokbench.analysis.sweep import Point, Sweep, smaller_sizes
+from tokbench.corpus import Corpus, CorpusLike, refuse_to_overwrite
+from tokbench.corpus.cleaning import CleaningReport
+from tokbench.corpus.split import Split
+from tokbench.errors import TokbenchError
+from tokbench.files import PathLike, check_writable, replacing
+from tokbench.progress import log
+from tokbench.study.crawl import is_site
+from tokbench.study.gathering import gather, split_and_mix
+from tokbench.study.plan import DEFAULT_KINDS, Candidate, Ingredient, Study, read_study
+from tokbench.study.result import Comparison, compare
+from tokbench.tokenizers import Tokenizer, TokenizerLike, get_kind, load, load_named
+from tokbench.tokenizers.kind import check_size, share_out, unknown
+from tokbench.tokenizers.training import Training, memory_limit, suitable_size
+
+SAMPLE_SENTENCE = "红楼梦是中国古典文学的瑰宝。"
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """What `run` made. It prints, and shows itself in a notebook, as its comparison does."""
+
+    comparison: Comparison
+    tokenizers: dict[str, Tokenizer]
+    cleanings: list[CleaningReport]
+    sentence: Segmentation
+    held_out: Path
+    models: Path
+    report: Path
+
+    def __repr__(self) -> str:
+        return repr(self.comparison)
+
+    def _repr_html_(self) -> str:
+        return self.comparison._repr_html_()
+
+
+def run(
+    source: CorpusLike | None = None,
+    output: PathLike = ".",
+    *,
+    kinds: Sequence[str] | None = None,
+    vocab_size: int | None = None,
+    options: Mapping[str, Any] | None = None,
+    tokenizers: Iterable[TokenizerLike] = (),
+    clean: bool = False,
+    goal: str | None = None,
+    seed: int | None = None,
+    url: str | None = None,
+    delay: float | None = None,
+    max_memory: int | str | None = None,
+    reading: Mapping[str, Any] | None = None,
+    command: str | None = None,
+) -> Run:
+    """Train several kinds on `source`, compare them on held-out text, and write it all under `output`.
+
+    `source` is a site, a URL, a corpus or a study's `.toml`; None is the bundled sample. The other arguments
+    override a study's. `tokenizers` are ready-made ones to score too, `reading` holds keywords of
+    `read_corpus`, and `command` is only quoted in the report.
+    """
+    study, from_file = _study_of(source, reading or {})
+    study = _overridden(study, kinds, vocab_size, options or {}, list(tokenizers), clean, goal, seed)
+    folder = Path(output)
+    models, report = folder / "models", folder / "report.html"
+    # All that can fail quickly comes before the crawl and the training.
+    check_writable(report, models / "any.model", folder / "data" / "any.txt")
+    if study.goal not in GOALS:
+        raise unknown("goal", study.goal, GOALS)
+    limit, others = memory_limit(max_memory), load_named(study.tokenizers)
+
+    gathered = gather(study, folder / "data", url, delay)
+    splits = split_and_mix([g.corpus for g in gathered], [each.weight for each in study.corpora], study.seed)
+    train, test = Corpus.join([s.train for s in splits]), Corpus.join([s.test for s in splits])
+    sizes = study.sizes or [suitable_size(train)]
+    log.info("Corpus: %s. %s", train.name, description := _description(splits))
+
+    trained, curves = {}, {}
+    for name, candidate, size in _trainings(study.candidates, sizes):
+        plan = Training.plan(get_kind(candidate.kind), train, size, candidate.options, limit, study.seed)
+        trained[name] = (from_file and _earlier(plan, models / f"{name}.model")) or _trained(plan, name)
+        curves[name] = candidate.name
+    scored = trained | {f"{name} (given)" if name in trained else name: each for name, each in others.items()}
+
+    settings = {"command": command, "vocab_sizes": list(sizes)}
+    settings |= {f"{each.name} options": dict(each.options) for each in study.candidates if each.options}
+    comparison = compare(
+        scored,
+        [split.test for split in splits],
+        goal=study.goal,
+        fit_on=train,
+        seed=study.seed,
+        title=train.name,
+        description=description,
+        settings={key: value for key, value in settings.items() if value},
+    )
+    curve = _measured_curve(comparison, curves) if len(sizes) > 1 else _implied_curve(trained, test)
+    comparison = replace(
+        comparison, data=comparison.data | {"sweep": curve.to_json() if curve.points else None}
+    )
+
+    stem = gathered[0].stem if len(gathered) == 1 else "study"
+    held_out = _write_outputs(folder, stem, test, trained, comparison)
+    cleanings = [each.cleaning for each in gathered if each.cleaning]
+    return Run(comparison, trained, cleanings, segment(SAMPLE_SENTENCE, scored), held_out, models, report)
+
+
+def _study_of(source: CorpusLike | None, reading: Mapping[str, Any]) -> tuple[Study, bool]:
+    """The study, and whether it came from a file."""
+    if source is not None and not isinstance(source, str | os.PathLike | Corpus):
+        places = list(source)
+        source = places[0] if len(places) == 1 else places or None
+    if isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".toml"):
+        source = os.fspath(source)
+        if not is_site(source):
+            study = read_study(Path(source))
+            corpora = [replace(each, reading={**reading, **each.reading}) for each in study.corpora]
+            return replace(study, corpora=corpora), True
+    return Study(
+        [Ingredient(source, reading=reading)], [Candidate(kind, kind) for kind in DEFAULT_KINDS]
+    ), False
+
+
+def _overridden(
+    study: Study,
+    kinds: Sequence[str] | None,
+    vocab_size: int | None,
+    options: Mapping[str, Any],
+    tokenizers: list[TokenizerLike],
+    clean: bool,
+    goal: str | None,
+    seed: int | None,
+) -> Study:
+    names = dict.fromkeys(
+        get_kind(kind).name for kind in ([kinds] if isinstance(kinds, str) else kinds or ())
+    )
+    candidates = [Candidate(name, name) for name in names] or study.candidates
+    shares = share_out(options, [get_kind(each.kind) for each in candidates])
+    candidates = [replace(each, options={**each.options, **shares[each.kind]}) for each in candidates]
+    for each in candidates:
+        get_kind(each.kind).resolve(each.options)
+    return Study(
+        study.corpora,
+        candidates,
+        study.sizes if vocab_size is None else [check_size(vocab_size)],
+        [*study.tokenizers, *tokenizers],
+        clean or study.clean,
+        study.seed if seed is None else seed,
+        goal or study.goal,
+    )
+
+
+def _description(splits: list[Split]) -> str:
+    train, test = (sum(getattr(s, part).summary.bytes for s in splits) for part in ("train", "test"))
+    duplicates = sum(split.duplicates for split in splits)
+    return f"{train:,} bytes are trained on and {test:,} held out" + (
+        f"; {duplicates:,} repeated documents are in neither." if duplicates else "."
+    )
+
+
+def _trainings(candidates: Sequence[Candidate], sizes: Sequence[int]) -> Iterator[tuple[str, Candidate, int]]:
+    for candidate in candidates:
+        if len(sizes) > 1 and get_kind(candidate.kind).needs_size:
+            yield from ((f"{candidate.name}-{size}", candidate, size) for size in sizes)
+        else:
+            yield candidate.name, candidate, max(sizes)
+
+
+def _earlier(plan: Training, path: Path) -> Tokenizer | None:
+    """The saved tokenizer, if training again would only make it again."""
+    with suppress(TokbenchError):
+        if plan.gave(saved := load(path)):
+            log.info("Reused %s: nothing that made it has changed.", path.stem)
+            return saved
+    return None
+
+
+def _trained(plan: Training, name: str) -> Tokenizer:
+    tokenizer = plan.run()
+    log.info(
+        "Trained %s: %s tokens in %.1f s.", name, f"{tokenizer.vocab_size:,}", tokenizer.meta.training_seconds
+    )
+    return tokenizer
+
+
+def _measured_curve(comparison: Comparison, curves: dict[str, str]) -> Sweep:
+    """The sizes that a study trained."""
+    keys = ("vocab_size", "tokens", "bytes_per_token", "lossless")
+    return Sweep([Point(curve, *(comparison[name][key] for key in keys)) for name, curve in curves.items()])
+
+
+def _implied_curve(trained: dict[str, Tokenizer], test: Corpus) -> Sweep:
+    """The smaller sizes that a BPE holds within itself, which cost no training."""
+    points = []
+    for name, tokenizer in trained.items():
+        sizes = [tokenizer.vocab_size * eighths // 8 for eighths in range(1, 9)]
+        points += [replace(point, kind=name) for point in smaller_sizes(tokenizer, sizes, test)]
+    return Sweep(points)
+
+
+def _write_outputs(
+    folder: Path, stem: str, test: Corpus, trained: dict[str, Tokenizer], result: Comparison
+) -> Path:
+    """Write everything at once, so that a failure leaves the last run's files together."""
+    files: dict[Path, bytes] = {}
+    for name, tokenizer in trained.items():
+        files |= tokenizer.saved_files(folder / "models" / f"{name}.model")
+    files |= {folder / f"report.{format}": result.to_bytes(format) for format in ("json", "html")}
+    as_lines = all(text.find("\n") in (-1, len(text) - 1) for text in test)
+    held_out = folder / "data" / f"{stem}.test.{'txt' if as_lines else 'jsonl'}"
+    refuse_to_overwrite(test, held_out, *files)
+    with replacing(held_out, *files) as (text_draft, *drafts):
+        with text_draft.open("w", encoding="utf-8", newline="") as file:
+            for text in test:
+                line = text.removesuffix("\n") if as_lines else json.dumps({"text": text}, ensure_ascii=False)
+                file.write(line + "\n")
+        for draft, data in zip(drafts, files.values(), strict=True):
+            draft.write_bytes(data)
+    return held_out
