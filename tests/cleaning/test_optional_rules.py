@@ -46,6 +46,13 @@ def test_near_duplicates(clean):
     assert len(clean([{"text": t} for t in (STORY, variant, other)], near_duplicates=True).records) == 2
 
 
+def test_a_paragraph_of_a_dropped_record_stays_elsewhere(clean):
+    body = "".join(map(chr, range(0x4E00, 0x5200))) + "。"
+    texts = [body, f"{body}\n{STORY}", STORY]
+    cleaned = clean([{"text": text} for text in texts], near_duplicates=True)
+    assert cleaned.records == [{"text": body}, {"text": STORY}]
+
+
 def test_notes_go_up_to_the_next_heading(clean, caplog):
     text = "第一回 甲\n\n正文。\n\n\u3000※ ※ ※\n\n注一。\n\n第二回 乙\n\n正文。\n\n※ ※ ※\n注二。\n"
     cleaned = clean(text, drop_from="^※ ※ ※", drop_until="^第.+回")

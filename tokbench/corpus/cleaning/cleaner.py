@@ -24,7 +24,7 @@ from tokbench.corpus.cleaning.lines import Lines
 from tokbench.corpus.cleaning.pages import Page, Rows, pages_of, text_field
 from tokbench.corpus.cleaning.rules import Rules
 from tokbench.corpus.cleaning.tally import CleaningReport, Tally
-from tokbench.corpus.cleaning.tidy import mend, tidy
+from tokbench.corpus.cleaning.tidy import mend, prune
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.reading import CorpusLike, read_corpus, refuse_to_overwrite
 from tokbench.errors import TokbenchError
@@ -95,10 +95,10 @@ class _Examined:
 
 
 def _examine(rules: Rules, again: bool, job: tuple[int, Page | Rows, list[Verdict]]) -> _Examined:
-    """Carry out the verdicts on a page, then tidy and index it."""
+    """Tidy and index a page. If it comes `again`, it is tidy already but for the verdicts on it."""
     number, source, verdicts = job
     page, tally = source.load(), Tally()
-    lines = Lines(page.data)
+    lines = Lines(page.data) if again else mend(Lines(page.data), rules, tally)
     dropped = np.zeros(len(lines), np.bool_)
     for rule, first, last in verdicts:
         if not dropped[first : last + 1].all() and (
@@ -106,11 +106,9 @@ def _examine(rules: Rules, again: bool, job: tuple[int, Page | Rows, list[Verdic
         ):
             dropped[first : last + 1] = True
             tally.dropped(rule, lines.text(first, last))
-    if dropped.any():
-        lines = Lines(lines.without(dropped))
-    elif again:
+    if again and not dropped.any():
         return _Examined(number, page.size, None, None, Counter(), tally)
-    lines = tidy(lines, rules, tally)
+    lines = prune(lines, rules, tally, dropped)
     index = _Index(list(stamps(lines)), Paragraphs.of(lines, rules.near_duplicates))
     templates = Counter(template for _, template in index.stamps)
     pickled = pickle.dumps(replace(page, data=lines.data))

@@ -60,13 +60,17 @@ class Seen:
 
     def repeats(self, paragraphs: Paragraphs) -> Iterator[tuple[str, int]]:
         """Take in a page's paragraphs, and yield the rule and the number of each that isn't new."""
-        seen = self._hashes
+        seen, dropped_until = self._hashes, -1
         for number, digest in enumerate(paragraphs.hashes):
+            # The parts of a dropped record mustn't count as seen, or their only other copy would go too.
+            if dropped_until >= 0 and paragraphs.spans[number, 0] <= dropped_until:
+                continue
             if digest in seen:
                 yield "duplicate", number
             else:
                 seen.add(digest)
                 if number in paragraphs.sketches and self._resembles(paragraphs.sketches[number]):
+                    dropped_until = paragraphs.spans[number, 1]
                     yield "near-duplicate", number
 
     def _resembles(self, sketch: Any) -> bool:

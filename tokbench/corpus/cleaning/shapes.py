@@ -62,7 +62,7 @@ def fences(data: bytes) -> list[tuple[int, int]]:
     """Where each Markdown code fence and each triple-quoted string opens and closes."""
     array = np.frombuffer(data, np.uint8)
     same = array[1:] == array[:-1]
-    triples = np.flatnonzero(same[1:] & same[:-1] & (array[2:] > 32))
+    triples = np.flatnonzero(same[1:] & same[:-1] & (array[2:].view(np.int8) > 32))
     spans, done = [], 0
     for place in triples[_FENCE_BYTES[array[triples]]].tolist():
         if place >= done and (mark := _opening_mark(data, place)):

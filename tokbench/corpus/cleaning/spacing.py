@@ -90,6 +90,10 @@ def is_separator(lines: Lines, index: int) -> bool:
     if "* " in line:
         return True
     # A rule right under a title or a table's row is part of it, and so is its twin above.
-    underlines = above and above[-1] not in CLOSERS and not _ORNAMENT_ROW.fullmatch(above)
-    overlines = below and below[-1] not in CLOSERS and line in (lines[index + 2], lines[index + 3])
-    return not (underlines or overlines or (len(above) == len(line) and above != line))
+    overlines = _is_title(below) and line in (lines[index + 2], lines[index + 3])
+    fits = len(above) == len(line) and not _ORNAMENT_ROW.fullmatch(above)
+    return not (_is_title(above) or fits or overlines)
+
+
+def _is_title(line: str) -> bool:
+    return bool(line) and line[-1] not in CLOSERS and not _ORNAMENT_ROW.fullmatch(line)

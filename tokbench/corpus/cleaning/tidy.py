@@ -40,18 +40,19 @@ def mend(lines: Lines, rules: Rules, tally: Tally) -> Lines:
     return lines
 
 
-def tidy(lines: Lines, rules: Rules, tally: Tally) -> Lines:
-    """Mend lines, and drop separators and spare blank lines."""
+def prune(lines: Lines, rules: Rules, tally: Tally, dropped: Mask) -> Lines:
+    """Take the `dropped` lines out of a mended page, and with them separators and spare blank lines."""
     while True:
-        lines = mend(lines, rules, tally)
-        dropped = np.zeros(len(lines), np.bool_)
         for rule, first, last in _unwanted(lines, rules):
             if not dropped[first]:
                 dropped[first : last + 1] = True
                 tally.dropped(rule, lines.text(first, last))
         if not dropped.any():
             return _close_gaps(lines, tally)
-        lines = Lines(lines.without(dropped))
+        shorter = Lines(lines.without(dropped))
+        # Fences may pair up differently now, and leave lines that they had shielded.
+        lines = mend(shorter, rules, tally) if lines.fenced.any() else shorter
+        dropped = np.zeros(len(lines), np.bool_)
 
 
 def _changes(lines: Lines, rules: Rules, tally: Tally) -> dict[int, str]:

@@ -1,0 +1,64 @@
+"""The default cleaning rules: speed on real corpora, and time and memory as distinct text grows.
+
+python benchmarks/cleaning.py [LARGEST_MEGABYTES]
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from timing import SCRATCH, TOKBENCH, best_of, corpus, print_table, run_command
+
+import tokbench
+from tokbench.corpus import read_lines
+
+REAL = ["zh/classics.txt", "en/novels.txt", "hongloumeng.txt", "zh/hongloumeng_gb18030.txt"]
+REAL += ["zh/xiyouji_crawl_5000yan.txt", "zh/modern_technical.txt"]
+
+
+def crawl_like(megabytes: int, ending: str) -> Path:
+    """The classics over and over, each round's paragraphs made distinct, with a crawl's usual dirt added."""
+    path = SCRATCH / f"crawl-like-{megabytes}{ending}"
+    with path.open("wb") as file:
+        for chapter in _chapters():
+            row = json.dumps({"text": chapter}, ensure_ascii=False) if ending == ".jsonl" else chapter
+            file.write(row.encode() + b"\n")
+            if file.tell() >= megabytes * 1e6:
+                break
+    return path
+
+
+def _chapters() -> Iterator[str]:
+    lines = list(read_lines(corpus("zh/classics.txt")))
+    for turn in range(sys.maxsize):
+        for number, start in enumerate(range(0, len(lines), 40)):
+            paragraphs = [f"\u3000\u3000{chr(0x4E00 + turn)}{line}" for line in lines[start : start + 40]]
+            stamp = f"更新时间:2020-1-1 本章字数:{start}"
+            yield "\n".join([f"第{number}回", stamp, *paragraphs, "※ ※ ※", paragraphs[0], ""])
+
+
+def measure(path: Path, runs: int) -> list[object]:
+    output = SCRATCH / f"cleaned{path.suffix}"
+    command = [*TOKBENCH, "clean", path, "-o", output, "--json"]
+    cost = min(run_command(*command) for _ in range(runs))
+    megabytes = json.loads(cost.output)["bytes_in"] / 1e6
+    seconds = best_of(partial(tokbench.clean, path, output), runs)
+    output.unlink()
+    return [path.name, megabytes, megabytes / seconds, megabytes / cost.seconds, cost.seconds, cost.megabytes]
+
+
+def rows(largest: int) -> Iterator[list[object]]:
+    for name in REAL:
+        yield measure(corpus(name), runs=3)
+    for megabytes, ending in [(largest // 10, ".jsonl"), (largest // 10, ".txt"), (largest, ".txt")]:
+        path = crawl_like(megabytes, ending)
+        yield measure(path, runs=1)
+        path.unlink()
+
+
+if __name__ == "__main__":
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    header = ["Corpus", "MB", "Python MB/s", "Command MB/s", "Command s", "Peak MB"]
+    print_table(header, rows(int(sys.argv[1]) if sys.argv[1:] else 1000))
