@@ -31,11 +31,11 @@ def plugged(command, site):
 
 
 def test_a_plugged_in_kind_works_in_every_command(plugged, command, sample):
-    assert plugged("train", "phrases", sample, "--vocab-size", 900, "--set", "length=3", "-o", "m").code == 0
-    ids = plugged("encode", "m", "贾雨村龘").out.split()
-    assert len(ids) == 4
-    assert plugged("decode", "m", *ids).out == "贾雨村龘"
-    assert "贾雨村" in plugged("segment", "贾雨村龘", "-t", "m").out
+    assert plugged("train", "phrases", sample, "--vocab-size", 900, "--set", "length=1", "-o", "m").code == 0
+    ids = plugged("encode", "m", "宝玉龘").out.split()
+    assert len(ids) == 5
+    assert plugged("decode", "m", *ids).out == "宝玉龘"
+    assert "宝|玉" in plugged("segment", "宝玉龘", "-t", "m").out
     assert "900" in plugged("vocab", "m").out
     assert json.loads(plugged("compare", sample, "-t", "m", "--json").out)["recommended"] == "m"
     assert (

@@ -126,11 +126,15 @@ class Corpus:
         """The same text with each document over `longest` bytes in parts."""
         return self.changed(lambda _: partial(TextBlock.cut, longest=longest))
 
+    def fits(self, max_bytes: int) -> bool:
+        """Whether the text is at most this long. Only in doubt is it read to find out."""
+        return self.size <= max_bytes or self.summary.bytes <= max_bytes
+
     def sample(self, max_bytes: int, seed: int = 0) -> "Corpus":
         """A seeded sample of about `max_bytes`, drawn evenly from the whole corpus."""
-        if self.size <= max_bytes:
+        if self.fits(max_bytes):
             return self
-        share = max_bytes / self.size
+        share = max_bytes / self.summary.bytes
         # Parts much smaller than the sample, so that a few huge documents can't decide its size.
         parts = self.cut(max(max_bytes // 256, 4096))
         return parts.changed(lambda index: partial(_draw, share, (seed, index)), share)

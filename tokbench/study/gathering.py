@@ -55,11 +55,13 @@ def split_and_mix(corpora: Sequence[Corpus], weights: Sequence[float | None], se
     shares = [weight for weight in weights if weight is not None]
     if not shares:
         return splits
-    scale = min(split.train.size / share for split, share in zip(splits, shares, strict=True))
+    scale = min(split.train.summary.bytes / share for split, share in zip(splits, shares, strict=True))
     mixed = []
     for split, share in zip(splits, shares, strict=True):
-        kept = scale * share / split.train.size
-        train, test = (part.sample(round(part.size * kept), seed) for part in (split.train, split.test))
+        kept = scale * share / split.train.summary.bytes
+        train, test = (
+            part.sample(round(part.summary.bytes * kept), seed) for part in (split.train, split.test)
+        )
         if not (train.summary.bytes and test.summary.bytes):
             raise TokbenchError(f"These weights leave nothing of {train.name}. Raise its weight.")
         if train is not split.train:

@@ -8,10 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
-from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
+from tokbench.arrays import TextBlock
 from tokbench.corpus import Corpus, CorpusLike, read_corpus
 from tokbench.errors import TokbenchError
 from tokbench.parallel import using
@@ -27,13 +29,9 @@ LONGEST_TRAINING_DOCUMENT = 1 << 20
 # Python, the libraries and the blocks in flight, before the trainer holds any text.
 _BASE_MEMORY = 200_000_000
 _LEAST_SAMPLE = 250_000
-_SIZES_BY_BYTES = (
-    (300_000, 2000),
-    (1_000_000, 4000),
-    (8_000_000, 8000),
-    (20_000_000, 16000),
-    (math.inf, 32000),
-)
+# The default vocabulary size for a text of up to so many bytes, and for a larger one.
+_SIZES = {300_000: 2000, 1_000_000: 4000, 8_000_000: 8000, 20_000_000: 16000}
+_LARGE_SIZE = 32000
 
 
 def train(
@@ -109,11 +107,20 @@ class Training:
 
 def suitable_size(corpus: Corpus) -> int:
     """A vocabulary size that the text can fill, with room for its alphabet."""
-    alphabet: set[str] = set()
-    for shard in islice(corpus.sample(4_000_000).shards(), 200):
-        alphabet.update(shard.load().data.decode())
-    by_bytes = next(size for most_bytes, size in _SIZES_BY_BYTES if corpus.size <= most_bytes)
+    if not corpus.fits(max(_SIZES)):
+        return _LARGE_SIZE
+    alphabet: set[int] = set()
+    for code_points in corpus.map(_alphabet):
+        alphabet.update(code_points)
+    by_bytes = next(size for most_bytes, size in _SIZES.items() if corpus.fits(most_bytes))
     return max(by_bytes, 1000 * math.ceil((1.25 * len(alphabet) + 500) / 1000))
+
+
+def _alphabet(block: TextBlock) -> list[int]:
+    codes = np.frombuffer(block.data.decode().encode("utf-32-le"), "<u4")
+    seen = np.zeros(int(codes.max()) + 1, np.bool_)
+    seen[codes] = True
+    return [*np.flatnonzero(seen).tolist()]
 
 
 def memory_limit(max_memory: int | str | None) -> int:
@@ -137,21 +144,26 @@ def _within_memory(corpus: Corpus, kind: Kind, limit: int, seed: int) -> tuple[C
     if not kind.memory_per_byte:
         return corpus, None
     fitting = int((limit - _BASE_MEMORY) / kind.memory_per_byte)
-    if fitting < min(_LEAST_SAMPLE, corpus.size):
+    if corpus.fits(fitting):
+        return corpus, None
+    if fitting < _LEAST_SAMPLE:
         least = math.ceil((_BASE_MEMORY + _LEAST_SAMPLE * kind.memory_per_byte) / 1e6)
         raise TokbenchError(
             f"{kind.name} can't train in so little memory. Allow --max-memory {least}MB or more."
         )
-    if corpus.size <= fitting:
-        return corpus, None
-    share = fitting / corpus.size
+    share = fitting / corpus.summary.bytes
     log.warning(
         "To stay within %s MB of memory, %s trains on a seeded sample of %.1f%% of the text. See --max-memory.",
         f"{limit / 1e6:,.0f}",
         kind.name,
         100 * share,
     )
-    sampling = {"share": round(share, 6), "corpus_bytes": corpus.size, "max_memory": limit, "seed": seed}
+    sampling = {
+        "share": round(share, 6),
+        "corpus_bytes": corpus.summary.bytes,
+        "max_memory": limit,
+        "seed": seed,
+    }
     return corpus.sample(fitting, seed), sampling
 
 
