@@ -66,7 +66,7 @@ def _unicode_steps(rules: dict[str, str]) -> list[Step]:
     singles = [(key, value) for key, value in rules.items() if len(key) == 1 and key not in between + inside]
     sentencepiece.set_min_log_level(2)  # It would narrate the building of the table.
     table = sentencepiece.SentencePieceNormalizer(norm_map=singles).serialized_normalizer_spec()
-    charsmap = schema.NormalizerSpec.FromString(table).precompiled_charsmap  # type: ignore[attr-defined]
+    charsmap = schema.NormalizerSpec.FromString(table).precompiled_charsmap
     run = rf"(?=[\s\S]{one_of({key[1] for key in runs})}){_longest_of(runs)}|" if runs else ""
     return [
         substitute(one_of(between + inside), " "),

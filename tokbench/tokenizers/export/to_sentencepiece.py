@@ -31,7 +31,7 @@ def _convert(tokenizer: Tokenizer) -> list[bytes]:
 def _bytes_alone() -> SentencePieceTokenizer:
     """A model in which every character falls back to bytes. The format demands an unknown piece too."""
     pieces = [Piece(piece=f"<0x{byte:02X}>", type=Piece.BYTE) for byte in range(256)]
-    proto = schema.ModelProto(  # type: ignore[attr-defined]
+    proto = schema.ModelProto(
         pieces=[*pieces, Piece(piece="<unk>", type=Piece.UNKNOWN)],
         trainer_spec={"model_type": "BPE", "byte_fallback": True, "vocab_size": 257, "unk_id": 256},
         normalizer_spec=dict.fromkeys(

@@ -14,7 +14,7 @@ from tokbench.tokenizers.extension.methods import Method, method_for
 from tokbench.tokenizers.extension.result import Change, Extension, new_tokens_path
 from tokbench.tokenizers.kind import LARGEST_VOCABULARY, Kind
 from tokbench.tokenizers.loading import TokenizerLike, load
-from tokbench.tokenizers.training import train_kind
+from tokbench.tokenizers.training import Training
 
 __all__ = ["Change", "Extension", "extend"]
 
@@ -41,7 +41,8 @@ def extend(
     of the kind that the base was made for.
     """
     base = load(model, pattern=pattern)
-    if not 0 < add <= (room := LARGEST_VOCABULARY - base.vocab_size):
+    room = LARGEST_VOCABULARY - base.vocab_size
+    if not 0 < add <= room:
         raise TokbenchError(f"The number of tokens to add must be from 1 to {room:,}, not {add}.")
     method = method_for(base)
     with using(workers, scheduler):
@@ -78,7 +79,7 @@ def _grown(
         needs_size=False,
         memory_per_byte=method.memory_per_byte,
     )
-    tokenizer = train_kind(kind, corpus, None, {}, max_memory=max_memory, seed=seed)
+    tokenizer = Training.plan(kind, corpus, None, {}, max_memory, seed).run()
     tokenizer.meta = replace(
         tokenizer.meta,
         kind=base.kind if type(base) is type(tokenizer) else type(tokenizer).meta.kind,

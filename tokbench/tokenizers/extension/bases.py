@@ -20,7 +20,8 @@ _BREAK = "\0"
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 _SCRIPTS = (
     rf"[{_UNSPACED}]+",
-    rf"[[\p{{L}}\p{{M}}\u200c\u200d]--[{_UNSPACED}]]+",
+    r"(?:\p{Latin}\p{M}*)+",
+    rf"[[\p{{L}}\p{{M}}\u200c\u200d]--[{_UNSPACED}\p{{Latin}}]]+",
     r"[^▁\s\p{L}\p{M}\p{N}\p{Cc}]+",
 )
 
@@ -64,7 +65,7 @@ class Base(ABC):
 
     @cached_property
     def _word(self) -> Any:
-        """As in SentencePiece's training, a piece keeps to one script and one word."""
+        """Much as in SentencePiece's training, a piece keeps to one word and one sort of character."""
         if self.byte_level:
             return regex.compile(f"[^{_BREAK}]+")
         joins_digits = any(len(name) > 1 and name.isdecimal() for name in self.names)
@@ -87,12 +88,12 @@ class SentencePieceBase(Base):
         return str(self.tokenizer.library.normalize(text))
 
     def extended(self, pieces: Sequence[NewPiece], bare: bool = False) -> Tokenizer:
-        proto = schema.ModelProto.FromString(self.tokenizer.model_bytes())  # type: ignore[attr-defined]
+        proto = schema.ModelProto.FromString(self.tokenizer.model_bytes())
         scores = [piece.score for piece in pieces] if self.is_unigram else self._last_ranks(len(pieces))
         for piece, score in zip(pieces, scores, strict=True):
             proto.pieces.add(piece=piece.text, score=score)
         proto.trainer_spec.vocab_size = len(proto.pieces)
-        proto.ClearField("self_test_data")  # The library would refuse a model that fails the base's samples.
+        proto.DiscardUnknownFields()  # Such as self-test samples, which older libraries would hold it to.
         if bare:
             rules = proto.normalizer_spec
             rules.precompiled_charsmap = b""

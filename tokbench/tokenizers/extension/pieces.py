@@ -8,15 +8,13 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from itertools import accumulate, compress
-from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import TextBlock
+from tokbench.arrays import TextBlock, TokenBatch
 from tokbench.bpe.counting import count_pieces
 from tokbench.bpe.encoding import Encoder
-from tokbench.bpe.jit import Array
 from tokbench.bpe.pieces import Pieces
 from tokbench.bpe.training import Limits, next_merges
 from tokbench.corpus import Corpus
@@ -56,15 +54,14 @@ class _Words:
         return totals
 
 
-@dataclass(frozen=True)
-class _Segmenter:
-    """Stands in for the engine's encoder, so that merging starts from the base's own tokens."""
+class _Segmenter(Encoder):
+    """Has the engine start merging from the base's own tokens."""
 
-    model: Tokenizer
+    def __init__(self, base: Tokenizer) -> None:
+        self._base = base
 
-    def encode_many(self, pieces: Pieces) -> tuple[Array, Array]:
-        batch = self.model.encode_batch(_block(pieces))
-        return batch.ids, batch.offsets.astype(np.uint32)
+    def encode_pieces(self, pieces: Pieces) -> TokenBatch:
+        return TokenBatch.join(list(map(self._base.encode_batch, _block(pieces).parts(_BYTES_AT_ONCE))))
 
 
 def grow(base: Base, corpus: Corpus, count: int) -> Tokenizer:
@@ -97,7 +94,7 @@ def parts(base: Base, extended: Tokenizer) -> list[list[int]]:
 
 def _merged(base: Base, characters: list[NewPiece], text: Corpus, count: int) -> list[NewPiece]:
     names = base.names + [piece.text for piece in characters]
-    segmenter = cast(Encoder, _Segmenter(base.extended(characters, bare=True)))
+    segmenter = _Segmenter(base.extended(characters, bare=True))
     # A stand-in for a byte takes up to two bytes itself.
     limits = Limits(count, longest=_LONGEST_PIECE * (1 + base.byte_level))
     pieces = []

@@ -5,8 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tokbench.arrays import TextBlock
 from tokbench.corpus import Corpus
 from tokbench.files import PathLike, json_bytes, write_files
@@ -29,7 +27,7 @@ class Change:
     @classmethod
     def measured(cls, corpus: Corpus, base: Tokenizer, extended: Tokenizer) -> "Change":
         counts = corpus.map(partial(_count, base, extended), "Measuring")
-        return cls(corpus.name, *sum(counts, np.zeros(5, np.int64)).tolist())
+        return cls(corpus.name, *map(sum, zip(*counts, strict=True)))
 
 
 @dataclass(frozen=True)

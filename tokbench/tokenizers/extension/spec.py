@@ -10,7 +10,7 @@ Model = dict[str, Any]
 
 
 def bpe_model(base: HuggingFaceTokenizer, pieces: Sequence[str], merges: Iterable[tuple[str, str]]) -> Model:
-    model = base.spec["model"]
+    model: Model = base.spec["model"]
     # The library numbers added tokens on from the model's vocabulary, unless that holds them too.
     added = {token["content"]: token["id"] for token in base.spec["added_tokens"]}
     new = {piece: id for id, piece in enumerate(pieces, base.vocab_size)}
@@ -22,7 +22,7 @@ def bpe_model(base: HuggingFaceTokenizer, pieces: Sequence[str], merges: Iterabl
 
 
 def unigram_model(base: HuggingFaceTokenizer, scored: Iterable[tuple[str, float]]) -> Model:
-    model = base.spec["model"]
+    model: Model = base.spec["model"]
     # Added tokens enter the model to keep their ids, with a score that loses to any way of spelling them.
     lowest = min(score for _, score in model["vocab"]) - 1
     added = [(name, lowest * len(name)) for name in piece_names(base)[len(model["vocab"]) :]]
