@@ -1,0 +1,70 @@
+"""The manual's examples run, its links lead somewhere, and its generated page is current."""
+
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def links(page):
+    return re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+
+
+def name(page):
+    return page.name
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if {"python", "console"} & dict(blocks(p)).keys()], ids=name
+)
+def test_examples_run(page, cli, sample, trained, tmp_path):
+    shutil.copy(sample, tmp_path / "corpus.txt")
+    for kind in ("bpe", "sp-bpe", "word"):
+        trained(kind).save(tmp_path / "models" / kind)
+    names = {"__name__": "example"}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        elif language == "console":
+            for line in code.replace("\\\n", "").splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                outcome = cli(*arguments)
+                assert (program, outcome.code) == ("tokbench", 0), f"{line}\n{outcome.err}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_somewhere(page):
+    for target, anchor in links(page):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], anchor
+
+
+def test_the_command_reference_is_current():
+    script = runpy.run_path(ROOT / "docs" / "write_commands.py")
+    assert script["PAGE"].read_text("utf-8") == script["reference"](), "Run python docs/write_commands.py"
+
+
+def test_the_readme_lists_every_page():
+    listed = {target for target, _ in links(ROOT / "README.md")}
+    assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} <= listed
+
+
+def test_the_chinese_readme_matches_the_english_one():
+    def outline(page):
+        code = [(language, re.sub(r" *#.*", "", text)) for language, text in blocks(page)]
+        return code, [link for link in links(page) if not link[0].startswith("README")]
+
+    assert outline(ROOT / "README.zh.md") == outline(ROOT / "README.md")
