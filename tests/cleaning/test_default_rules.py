@@ -83,7 +83,7 @@ INTACT = {
     "couplet": "假作真时真亦假，无为有处有还无。\n\n" * 2 + "完。\n",
     "indented verse": "    The tide is out,\n      the boats lie still,\n\n    床前明月光，\n",
     "chorus": f"One.\n\n{CHORUS}\nTwo.\n\n{CHORUS}",
-    "refrain": f"I asked the miller.\n{REFRAIN}\nI asked the priest.\n{REFRAIN}\nI asked the wind.\n{REFRAIN}",
+    "refrain": f"I asked the miller.\n{REFRAIN}\nI asked the priest.\n{REFRAIN}\nNow the wind.\n{REFRAIN}",
     "wrapped line": "".join(
         f"When {name} came back from the market late on that same wet afternoon\n{FULL_LINE}"
         for name in ("Ada", "Bea")

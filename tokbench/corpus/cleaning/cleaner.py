@@ -35,6 +35,9 @@ from tokbench.progress import task
 # What the corpus as a whole tells against a page: a rule, and the first and last line that it objects to.
 Verdict = tuple[str, int, int]
 
+# Threads clean this much in about the time that processes take to start.
+_BYTES_FOR_THREADS = 48 << 20
+
 
 def clean(
     corpus: CorpusLike, output: PathLike, *, rejects: PathLike | None = None, **rules: Any
@@ -59,7 +62,9 @@ def clean(
                 rejects_file.write(writing.reject_lines(tally.rejects, rejects_form))
 
         # Beside the output, since the system's temporary folder may be small or held in memory.
-        spool = _Spool(files.enter_context(tempfile.TemporaryFile(dir=drafts[-1].parent)), account)
+        spool_file = files.enter_context(tempfile.TemporaryFile(dir=drafts[-1].parent))
+        large = corpus.known_size is None or corpus.known_size > _BYTES_FOR_THREADS
+        spool = _Spool(spool_file, account, large or options != Rules())
         bytes_in = _fill(spool, corpus, form, options.before_rewording())
         _settle(spool, options.before_rewording())
         if options != options.before_rewording():
@@ -118,8 +123,9 @@ def _examine(rules: Rules, again: bool, job: tuple[int, Page | Rows, list[Verdic
 class _Spool:
     """The latest version of each page and of its index, kept in a file."""
 
-    def __init__(self, file: IO[bytes], account: Callable[[Tally], None]) -> None:
+    def __init__(self, file: IO[bytes], account: Callable[[Tally], None], in_processes: bool) -> None:
         self.account = account
+        self.in_processes = in_processes
         self.templates: dict[int, Counter[str]] = {}
         self._file = file
         self._places: dict[int, tuple[int, int]] = {}
@@ -137,7 +143,7 @@ class _Spool:
     ) -> int:
         """Have the workers examine pages, and keep those that changed. Returns the size that those had."""
         size = 0
-        for result in ordered_map(partial(_examine, rules, again), jobs, holds_gil=True):
+        for result in ordered_map(partial(_examine, rules, again), jobs, holds_gil=self.in_processes):
             advance(result.size_before)
             self.account(result.tally)
             if result.page and result.index:
@@ -218,7 +224,7 @@ def _write(spool: _Spool, corpus: Corpus, form: writing.Form, file: IO[bytes]) -
     with task("Writing", len(spool)) as advance:
         if form.records:
             work = partial(writing.as_records, text_field(corpus))
-            for data, text_size, tally in ordered_map(work, spool.pages(), holds_gil=True):
+            for data, text_size, tally in ordered_map(work, spool.pages(), holds_gil=spool.in_processes):
                 spool.account(tally)
                 file.write(data)
                 size += text_size

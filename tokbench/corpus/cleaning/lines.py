@@ -99,8 +99,9 @@ class Lines:
     def wrapped(self) -> Mask:
         """Which lines break off in mid-sentence at a page's width, and go on in the next."""
         goes_on = np.append(self.filled[1:], False)[: len(self)]
-        full: Mask = (self.widths >= _NARROWEST_WRAP) & (self.widths < shapes.LONG_LINE)
-        return np.logical_and(full, goes_on & ~self.closed)
+        full = (self.widths >= _NARROWEST_WRAP) & (self.widths < shapes.LONG_LINE)
+        wrapped: Mask = full & goes_on & ~self.closed
+        return wrapped
 
     @cached_property
     def fenced(self) -> Mask:
