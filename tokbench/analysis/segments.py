@@ -102,8 +102,9 @@ class Segmentation:
         cuts = [set(row.cuts) for row in self.rows]
         shared = set.intersection(*cuts)
         disputed = set.union(*cuts) - shared
-        splits = [set(row.splits.items()) for row in self.rows]
-        disputed.update(position for position, _ in set.union(*splits) - set.intersection(*splits))
+        first = self.rows[0].splits
+        for row in self.rows[1:]:
+            disputed.update(position for position, _ in row.splits.items() ^ first.items())
         return [span for span in pairwise(sorted(shared)) if not disputed.isdisjoint(range(*span))]
 
     def to_json(self) -> dict[str, Any]:
@@ -204,6 +205,8 @@ def _marks(tokenizer: Tokenizer, text: str, groups: list[_Group], whole: bool) -
             yield Mark("implied" if implied else "dropped", position, group.start)
         position, last_id = group.end, group.ids[-1]
         source = text[group.start : group.end]
+        if len(group.ids) == 1 and last_id != unknown and table[last_id] == source.encode():
+            continue
         spelling = b"".join(map(table.__getitem__, group.ids)).decode(errors="replace")
         if unknown in group.ids:
             yield Mark("unknown", group.start, group.end, tokenizer.tokens[unknown])

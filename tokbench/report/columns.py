@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from typing import NamedTuple
 
 from tokbench.analysis.segments import Mark, Row, Segmentation
@@ -73,17 +73,15 @@ _slot = lru_cache(maxsize=1 << 15)(Slot)
 
 
 def _slots(row: Row, edges: list[int]) -> list[Slot]:
-    cuts = set(row.cuts)
+    is_cut = list(map(set(row.cuts).__contains__, edges))
     states = dict.fromkeys(row.splits, "split")
     notes = {position: _bytes_note(parts) for position, parts in row.splits.items()}
     for mark in row.marks:
         if mark.kind != "added":
             states.update(dict.fromkeys(range(mark.start, mark.end), mark.kind))
         notes[mark.start] = f"{_mark_note(mark)} {notes.get(mark.start, '')}".strip()
-    return [
-        _slot(start in cuts, end in cuts, states.get(start, ""), notes.get(start, ""))
-        for start, end in pairwise(edges)
-    ]
+    blank = repeat("")
+    return list(map(_slot, is_cut, is_cut[1:], map(states.get, edges, blank), map(notes.get, edges, blank)))
 
 
 @lru_cache(maxsize=1 << 15)

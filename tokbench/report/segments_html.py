@@ -3,10 +3,11 @@
 import zlib
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from html import escape
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from rich.cells import cell_len
 
 from tokbench.analysis.segments import Row, Segmentation
@@ -32,7 +33,8 @@ class View:
 
     labels: list[Label]
     line_height: int
-    columns: list[Markup]
+    # Each column's HTML, already escaped.
+    columns: list[str]
     # Where each column starts in the text, and then the text's end.
     edges: list[int]
 
@@ -40,6 +42,10 @@ class View:
     def key(self) -> str:
         """An id that two views on one page share only if their labels are alike."""
         return f"names-{zlib.crc32(ascii((self.labels, self.line_height)).encode()):x}"
+
+    @property
+    def columns_html(self) -> Markup:
+        return Markup("".join(self.columns))
 
     def __html__(self) -> Markup:
         return Markup(_macros().cuts(self))
@@ -62,11 +68,11 @@ def key_html() -> Markup:
     return Markup(_macros().key())
 
 
-def _column(column: Column, styles: list[str], ends_line: bool) -> Markup:
+def _column(column: Column, styles: list[str], ends_line: bool) -> str:
     """Not in the macro: a page has tens of thousands of slots, and Jinja would escape each anew."""
-    text = str(escape(column.text))
-    slots = "".join([text.join(_slot(style, slot)) for style, slot in zip(styles, column.slots, strict=True)])
-    return Markup(f"<div{' class=disputed' * column.disputed}>{slots}</div>{'<hr>' * ends_line}")
+    text = escape(column.text)
+    slots = "".join(map(text.join, map(_slot, styles, column.slots)))
+    return f"<div{' class=disputed' * column.disputed}>{slots}</div>{'<hr>' * ends_line}"
 
 
 @lru_cache(maxsize=1 << 15)

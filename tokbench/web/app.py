@@ -150,8 +150,8 @@ def _check_size(request: Request, most_bytes: int, message: str) -> None:
 
 
 def _json(value: Any) -> Response:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), check_circular=False)
-    return Response(text.encode(errors="backslashreplace"), media_type="application/json")
+    """Escaped to ASCII, which is quicker than JSONResponse's UTF-8 and takes a lone surrogate too."""
+    return Response(json.dumps(value, separators=(",", ":")), media_type="application/json")
 
 
 def _mistake(_: Request, error: Exception) -> Response:

@@ -57,6 +57,8 @@ class Job:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
         )
+        if self.state == "cancelled":  # During the upload.
+            kill_tree(self._process)
 
     def follow(self) -> bool:
         """Listen to the child until it ends, and say whether it finished its work."""

@@ -29,7 +29,7 @@ class Offer:
 
     def __post_init__(self) -> None:
         self.vocabulary = Vocabulary(self.tokenizer)
-        self.tokenizer.segment("")  # Builds its tables now, and not at the first key.
+        self.tokenizer.segment("宝玉 a")  # Builds its tables now, and not at the first key.
 
     @cached_property
     def statistics(self) -> Statistics:
@@ -94,7 +94,10 @@ class Shelf:
 
     @cached_property
     def _samples(self) -> dict[str, Offer]:
-        log.info("No tokenizers in %s, so the page offers some trained on the bundled sample.", self._folder)
+        log.info(
+            "No tokenizers are saved in %s, so the page offers some trained on the bundled sample.",
+            self._folder,
+        )
         return {
             f"sample-{kind}": Offer(train(kind, sample_path(), _SAMPLE_SIZE), "sample")
             for kind in _SAMPLE_KINDS

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import threading
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -73,6 +74,9 @@ def main(order: dict[str, Any]) -> None:
         _tell(error="Training ran out of memory. Use a smaller file or fewer kinds.")
     except OSError as error:
         _tell(error=f"Training failed: {error.strerror or error}.")
+    except Exception as error:
+        traceback.print_exc()
+        _tell(error=f"Training failed unexpectedly ({error!r}). The terminal of `tokbench serve` says more.")
     else:
         _tell(finished=True)
 

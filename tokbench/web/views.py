@@ -1,6 +1,6 @@
 """What the page asks about text and vocabularies: JSON in, JSON out."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -131,4 +131,5 @@ def _drawn(segmentation: Segmentation, tokenizers: list[Tokenizer]) -> Json:
         }
         for row, tokenizer in zip(segmentation.rows, tokenizers, strict=True)
     ]
-    return {"html": str(view.__html__()), "edges": view.edges, "rows": rows}
+    frame = replace(view, columns=[]).__html__()
+    return {"frame": frame, "columns": view.columns, "edges": view.edges, "rows": rows}

@@ -21,13 +21,27 @@ export class Cuts {
 
   show(reply) {
     this.#clear();
-    this.#reply = reply;
     this.#box.querySelector("[tabindex]")?.removeAttribute("tabindex");
-    const fresh = make("template", { innerHTML: reply?.html ?? "" }).content;
-    const [old, now] = [this.#box, fresh].map((root) => root.querySelector(".cuts-text"));
-    if (old && now && old.previousElementSibling.isEqualNode(now.previousElementSibling)) patch(old, now);
-    else this.#box.replaceChildren(fresh);
+    const kept = reply && reply.frame === this.#reply?.frame;
+    if (!kept) this.#box.innerHTML = reply?.frame ?? "";
+    if (reply) this.#patch(kept ? this.#reply.columns : [], reply.columns);
+    this.#reply = reply;
     this.#columns()[0]?.children[0].setAttribute("tabindex", 0);
+  }
+
+  /** Replace only the columns that changed: making the rest again would be most of a keystroke's cost. */
+  #patch(was, is) {
+    const most = Math.min(was.length, is.length);
+    let head = 0, tail = 0;
+    while (head < most && was[head] === is[head]) head++;
+    while (head + tail < most && was.at(-1 - tail) === is.at(-1 - tail)) tail++;
+    const text = this.#box.querySelector(".cuts-text"), columns = this.#columns(), changed = new Range();
+    changed.selectNodeContents(text);
+    if (head < was.length) changed.setStartBefore(columns[head]);
+    else changed.collapse();
+    if (tail) changed.setEndBefore(columns.at(-tail));
+    changed.deleteContents();
+    changed.insertNode(changed.createContextualFragment(is.slice(head, is.length - tail).join("")));
   }
 
   #columns() {
@@ -84,19 +98,6 @@ export class Cuts {
     next.focus();
     slot.removeAttribute("tabindex");
   }
-}
-
-/** Replace only the columns that changed: laying out the rest again is most of a keystroke's cost. */
-function patch(old, now) {
-  const [was, is] = [[...old.children], [...now.children]];
-  const most = Math.min(was.length, is.length);
-  let head = 0, tail = 0;
-  while (head < most && was[head].isEqualNode(is[head])) head++;
-  while (head + tail < most && was.at(-1 - tail).isEqualNode(is.at(-1 - tail))) tail++;
-  for (const column of was.slice(head, was.length - tail)) column.remove();
-  const changed = new DocumentFragment();
-  for (const column of is.slice(head, is.length - tail)) changed.append(column);
-  old.insertBefore(changed, was[was.length - tail] ?? null);
 }
 
 function description(row, start, end) {

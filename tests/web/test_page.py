@@ -1,0 +1,200 @@
+import re
+import zipfile
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect
+
+expect.set_options(timeout=20_000)
+
+
+def visit(page, playground, **state):
+    page.goto(f"{playground.address}#{urlencode(state, doseq=True)}")
+
+
+def row(page, number, box="cuts"):
+    """One tokenizer's slots, one for each column."""
+    return page.locator(f"#{box} .cuts-text > div > span:nth-child({number})")
+
+
+def test_typing_shows_aligned_cuts_counts_and_losses(page, playground):
+    visit(page, playground, t=["char", "sp-bpe"])
+    page.get_by_label("Text", exact=True).fill("宝玉。龘")
+    expect(row(page, 1)).to_have_text(["宝", "玉", "。", "龘unknown"])
+    expect(row(page, 2)).to_have_text(["宝", "玉", "。", "龘E9|BE|98"])
+    expect(page.locator("#cuts .cuts-text > div")).to_have_class(["disputed", "disputed", "", "disputed"])
+    expect(page.locator("#totals li")).to_contain_text(["4 tokens✗ text changed", "5 tokens✓ round trip"])
+    upper, lower = (row(page, number).last.bounding_box() for number in (1, 2))
+    assert upper["x"] == lower["x"] and upper["y"] < lower["y"]
+
+    page.get_by_label("Text", exact=True).fill("宝玉的。龘")
+    expect(row(page, 1)).to_have_text(["宝", "玉", "的", "。", "龘unknown"])
+
+
+def test_edits_leave_exactly_the_columns_of_the_new_text(page, playground):
+    visit(page, playground, t="char")
+    for text in ("宝玉", "宝玉\n的", "的宝玉\n的", "的宝的", "的的", "的的的\n", "的", "", "玉"):
+        page.get_by_label("Text", exact=True).fill(text)
+        expect(row(page, 1)).to_have_text(list(text.replace("\n", "↵")))
+        expect(page.locator("#cuts hr")).to_have_count(text.count("\n"))
+
+
+def test_an_input_method_is_heard_only_when_it_commits(page, playground):
+    visit(page, playground, text="宝", t="char")
+    expect(row(page, 1)).to_have_text(["宝"])
+    asked, session = [], page.context.new_cdp_session(page)
+    page.on("request", lambda sent: sent.method == "POST" and asked.append(sent.post_data_json["text"]))
+    page.get_by_label("Text", exact=True).press("End")
+    for syllable in ("y", "yu"):
+        session.send("Input.imeSetComposition", {"text": syllable, "selectionStart": 1, "selectionEnd": 1})
+    session.send("Input.insertText", {"text": "玉"})
+    expect(row(page, 1)).to_have_text(["宝", "玉"])
+    assert asked == ["宝玉"]
+
+
+def test_pointer_and_keyboard_describe_a_token_and_light_its_span(page, playground, trained):
+    visit(page, playground, text="宝玉。", t=["char", "sp-bpe"])
+    row(page, 2).first.hover()
+    expect(page.locator("#tip")).to_contain_text(
+        f"id {trained('sp-bpe').token_to_id('宝玉')}E5 AE 9D E7 8E 89"
+    )
+    expect(page.locator(".lit")).to_have_text(["宝", "玉"])
+
+    page.mouse.move(0, 0)
+    page.get_by_label("Copy the ids of sp-bpe").focus()
+    for key in ("Tab", "ArrowDown", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(page.locator("#tip")).to_contain_text(f"sp-bpe。id {trained('sp-bpe').token_to_id('。')}")
+    expect(page.locator(".lit")).to_have_text(["。"])
+
+
+def test_a_slow_reply_never_overwrites_a_newer_one(page, playground):
+    held = []
+    page.route(
+        "**/api/segment",
+        lambda route: held.append(route) if "慢" in route.request.post_data else route.continue_(),
+    )
+    visit(page, playground, text="慢", t="hf-bpe")
+    expect(page.get_by_label("Text", exact=True)).to_have_value("慢")
+    page.get_by_label("Text", exact=True).fill("的")
+    expect(row(page, 1)).to_have_text(["的"])
+    with page.expect_request_finished(lambda sent: sent == held[0].request):
+        held[0].continue_()
+    page.evaluate("fetch('api/catalogue').then((reply) => reply.json())")  # Time for the page to read it.
+    assert row(page, 1).all_text_contents() == ["的"]
+
+
+def test_ids_decode_and_the_address_keeps_the_state(page, playground, trained):
+    visit(page, playground)
+    page.get_by_role("button", name="Code").click()
+    page.get_by_role("checkbox", name="char", exact=True).uncheck()
+    page.get_by_label("Tokenizer that decodes").select_option("sp-bpe")
+    page.get_by_label("Decode ids").fill("9999999")
+    expect(page.locator("#decode-error")).to_contain_text("out of range")
+    page.get_by_label("Decode ids").fill(str(trained("sp-bpe").encode("林黛玉")))
+    expect(page.locator("#decoded")).to_have_text("林黛玉")
+
+    page.get_by_role("link", name="Vocabulary").click()
+    page.go_back()
+    page.reload()
+    expect(page.get_by_label("Text", exact=True)).to_have_value(re.compile("^def greet"))
+    expect(page.locator("#totals .name")).to_have_text(["<i>word", "hf-bpe", "sp-bpe"])
+    page.get_by_role("button", name="Use as text").click()
+    expect(page.get_by_label("Text", exact=True)).to_have_value("林黛玉")
+
+
+def test_text_stays_text_and_limits_are_told(page, playground):
+    visit(page, playground, text="<img/src=x/onerror=alert(1)>", t="<i>word")
+    expect(page.locator("#cuts")).to_contain_text("<img/src=x/o")
+    row(page, 1).first.hover()
+    expect(page.locator("#tip strong")).to_have_text("<i>word")
+    assert page.locator("img, i").count() == 0
+    expect(page.locator("#problems")).to_contain_text("broken.model is damaged")
+    page.get_by_label("Text", exact=True).fill("字" * 10_001)
+    expect(page.locator("#segment-error")).to_contain_text("at most 10,000")
+    expect(row(page, 1)).to_have_count(0)
+
+
+def test_merges_step_and_resize(page, playground, trained):
+    visit(page, playground, view="merges", text="宝玉。黛玉", bpe="sp-bpe")
+    expect(page.locator("#step-status")).to_have_text("Step 1 of 2: 4 tokens")
+    page.get_by_label("Next merge").click()
+    expect(page.locator("#step-status")).to_have_text("Step 2 of 2: 3 tokens")
+    last = max(("宝玉", "黛玉"), key=trained("sp-bpe").token_to_id)
+    expect(page.locator("#steps [aria-current]")).to_contain_text(" + ".join(last))
+    page.get_by_role("button", name="Play").click()
+    expect(page.locator("#step-status")).to_have_text("Step 0 of 2: 5 tokens")
+    expect(page.locator("#step-status")).to_have_text("Step 1 of 2: 4 tokens")
+
+    slider = page.get_by_role("slider", name="Vocabulary size")
+    slider.press("Home")
+    expect(page.locator("#size-status")).to_contain_text("5 tokens at size")
+    slider.press("End")
+    expect(page.locator("#size-status")).to_contain_text("3 tokens at size 3,000")
+    expect(page.locator("#size-cuts .disputed")).to_have_count(0)
+
+
+def test_vocabulary_search_filter_and_pages(page, playground, trained):
+    visit(page, playground, view="vocabulary", of="sp-bpe")
+    expect(page.locator("#found")).to_have_text("1–50 of 3,000 tokens")
+    page.get_by_role("button", name="Next", exact=True).click()
+    expect(page.locator("#entries td").first).to_have_text("50")
+    page.get_by_label("Search").fill("宝玉")
+    expect(page.locator("#entries tr").first).to_have_text(
+        f"{trained('sp-bpe').token_to_id('宝玉')}宝玉HanE5 AE 9D E7 8E 89"
+    )
+    page.get_by_label("Script").select_option("Special")
+    expect(page.locator("#found")).to_have_text("No token matches")
+    page.get_by_label("Search").fill("")
+    expect(page.locator("#entries b")).to_have_text(["<pad>", "<unk>", "<s>", "</s>"])
+
+
+def test_from_an_empty_folder_to_trained_tokenizers(page, serving, sample, tmp_path):
+    def upload(name, data):
+        page.locator("#file").set_input_files({"name": name, "mimeType": "text/plain", "buffer": data})
+        page.get_by_role("button", name="Train and compare").click()
+
+    with serving(tmp_path) as playground:
+        visit(page, playground)
+        expect(page.locator("#totals li")).to_have_count(3)
+        page.locator("#samples").get_by_role("link").click()
+        for box in page.locator("#kinds input").all():
+            box.set_checked(box.get_attribute("value") in ("char", "sp-bpe"))
+
+        upload("<b>picture.txt", b"\x89PNG\r\n\x1a\n" + bytes(500))
+        expect(page.locator("#train-error")).to_contain_text("<b>picture.txt")
+        upload("book.txt", sample.read_bytes())
+        page.get_by_role("button", name="Cancel").click()
+        expect(page.locator("#job-status")).to_have_text("Cancelled training on book.txt")
+
+        page.get_by_role("spinbutton").fill("2500")
+        upload("book.txt", sample.read_bytes())
+        page.get_by_role("link", name="Segment").click()
+        page.get_by_label("Text", exact=True).fill("的")
+        expect(row(page, 1)).to_have_text(["的"])
+        page.get_by_role("navigation").get_by_role("link", name="Train and compare").click()
+        expect(page.locator("#result")).to_be_visible(timeout=120_000)
+        expect(page.frame_locator("#report").locator("body")).to_contain_text("2,500")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download tokenizers").click()
+        assert {"char.model", "sp-bpe.model", "sp-bpe.vocab"} <= set(
+            zipfile.ZipFile(download.value.path()).namelist()
+        )
+        page.get_by_role("button", name="Try them").click()
+        expect(page.locator("#totals .name")).to_have_text(["new/char", "new/sp-bpe"])
+
+
+@pytest.mark.parametrize(
+    ("view", "content"),
+    [
+        ("segment", "#cuts span"),
+        ("merges", "#size-cuts span"),
+        ("vocabulary", "#entries td"),
+        ("train", "#kinds b"),
+    ],
+)
+def test_each_view_fits_a_phone(page, playground, view, content):
+    page.set_viewport_size({"width": 360, "height": 740})
+    visit(page, playground, view=view, of="hf-bpe", order="longest")
+    expect(page.locator(content).first).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
