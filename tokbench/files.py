@@ -48,7 +48,7 @@ def replacing(*paths: PathLike) -> Iterator[list[Path]]:
     if len(set(targets)) < len(targets):
         raise TokbenchError(f"Two outputs would be written to one file ({paths[-1]}). Give each its own.")
     check_writable(*paths)
-    drafts = [target.with_name(f".{target.name}.draft") for target in targets]
+    drafts = list(map(draft_of, targets))
     try:
         with ExitStack() as stack:
             for target in sorted(targets):
@@ -67,6 +67,10 @@ def replacing(*paths: PathLike) -> Iterator[list[Path]]:
         if error.filename and Path(os.fsdecode(error.filename)).parent not in {t.parent for t in targets}:
             raise  # The block failed on some other file.
         raise _unwritable(paths[-1], error.strerror or str(error)) from error
+
+
+def draft_of(target: Path) -> Path:
+    return target.with_name(f".{target.name}.draft")
 
 
 def check_writable(*paths: PathLike) -> None:
@@ -90,6 +94,7 @@ def _unwritable(path: PathLike, reason: str) -> TokbenchError:
 def _turn_to_write(target: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
+    new_folders = [folder for folder in target.parents if not folder.exists()]
     target.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(target.with_name(f".{target.name}.lock"))
     try:
@@ -104,6 +109,9 @@ def _turn_to_write(target: Path) -> Iterator[None]:
         with suppress(OSError):
             Path(lock.lock_file).unlink()
         lock.release()
+        for folder in new_folders:
+            with suppress(OSError):
+                folder.rmdir()  # It is empty only if the write failed.
 
 
 def _settle(draft: Path, target: Path) -> None:

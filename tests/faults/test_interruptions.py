@@ -53,6 +53,7 @@ WRITERS = {
     "train": (["train", "char", "-o", "out/x", "{}.txt"], read_tokenizer),
     "extend": (["extend", "--add", "20", "-o", "out/x", "old.model", "{}.txt"], read_tokenizer),
     "export": (["export", "--to", "hf", "-o", "out/x", "{}.model"], read_tokenizer),
+    "ranks": (["export", "--to", "tiktoken", "-o", "out/x", "{}.model"], read_tokenizer),
     "clean": (["clean", "-o", "out/x.txt", "{}.txt"], lambda folder: (folder / "x.txt").read_bytes()),
     "pack": (["pack", "-o", "out/x", "old.model", "{}.txt"], read_tokens),
     "bow": (["bow", "-o", "out/x", "old.model", "{}.txt"], read_bags),
@@ -99,7 +100,7 @@ class Writer:
 @pytest.fixture(params=WRITERS)
 def writer(request, cli, sample, trained, tmp_path):
     lines = sample.read_text("utf-8").split("\n")
-    for version, part, kind in (("old", lines[:150], "sp-bpe"), ("new", lines[150:], "hf-bpe")):
+    for version, part, kind in (("old", lines[:150], "bpe"), ("new", lines[150:], "hf-bpe")):
         (tmp_path / f"{version}.txt").write_text("\n".join(part), "utf-8")
         trained(kind).save(tmp_path / version)
     return Writer(request.param, cli, tmp_path)

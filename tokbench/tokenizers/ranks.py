@@ -1,6 +1,7 @@
 """A tiktoken encoding or rank file as a Tokenizer."""
 
 import binascii
+import hashlib
 import json
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ import tiktoken
 from tokbench.arrays import TextBlock, TokenBatch
 from tokbench.bpe import patterns
 from tokbench.errors import TokbenchError
-from tokbench.files import with_ending
+from tokbench.files import draft_of, with_ending
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.bulk import kernel_pays
 from tokbench.tokenizers.byte_level import ByteLevelBPE
@@ -51,6 +52,10 @@ class TiktokenTokenizer(Tokenizer):
         """The pattern and the special tokens come from `side_file(path)`, unless a pattern is given."""
         side: dict[str, Any] = json.loads(side_file(path).read_bytes()) if side_file(path).exists() else {}
         check_version(side.get("format_version", 1), side_file(path))
+        # An export that was killed between its two files left the ranks that go with this side file.
+        if (draft := draft_of(path)).exists():
+            newer = draft.read_bytes()
+            data = newer if hashlib.sha256(newer).hexdigest() == side.get("ranks_sha256") else data
         pattern = patterns.NAMED.get(pattern or "", pattern) or side.get("pattern")
         if not pattern:
             raise TokbenchError(
@@ -127,5 +132,5 @@ class TiktokenTokenizer(Tokenizer):
 
 
 def side_file(rank_file: Path) -> Path:
-    """The JSON file beside a rank file: `{"format_version", "pattern", "special_tokens"}`."""
+    """The JSON file beside a rank file: `{"format_version", "pattern", "special_tokens", "ranks_sha256"}`."""
     return with_ending(rank_file, ".json")

@@ -97,11 +97,16 @@ def _train(model_type: str, corpus: Corpus, vocab_size: int | None, **options: A
         raise _explain(error, size) from error
 
     proto = schema.ModelProto.FromString(written.getvalue())
+    if model_type == "unigram":
+        # Sums of such scores are exact in 32 bits as in 64, so Hugging Face breaks ties the same way.
+        for piece in proto.pieces:
+            piece.score = round(piece.score * 128) / 128
     if rule == "identity":
         inverse = sentencepiece.SentencePieceNormalizer(
             norm_map=list(backward.items()),
             escape_whitespaces=False,
-            add_dummy_prefix=False, remove_extra_whitespaces=False,
+            add_dummy_prefix=False,
+            remove_extra_whitespaces=False,
         )
         proto.denormalizer_spec.ParseFromString(inverse.serialized_normalizer_spec())
     return SentencePieceTokenizer(proto.SerializeToString())

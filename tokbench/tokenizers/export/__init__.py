@@ -1,7 +1,6 @@
 """Convert a tokenizer for another library, and write it only if that library gives the same ids."""
 
 import os
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from importlib import import_module
 from importlib.metadata import version
@@ -71,7 +70,7 @@ def export(
         ) from None
     except Mismatch as difference:
         raise TokbenchError(f"Nothing was written, because {target.library} {difference}") from None
-    _write(dict(zip(paths, contents, strict=True)))
+    write_files(dict(zip(paths, contents, strict=True)))
     return Export(to, paths, f"{target.library} {version(target.library)}", *counts)
 
 
@@ -87,14 +86,3 @@ def _verify(
     if verifier.ties:
         log.warning("%d of %d texts get the same pieces in another order.", verifier.ties, verifier.texts)
     return len(awkward), verifier.texts - len(awkward), verifier.ties
-
-
-def _write(files: dict[Path, bytes]) -> None:
-    new_folders = [folder for folder in next(iter(files)).resolve().parents if not folder.exists()]
-    try:
-        write_files(files)
-    except BaseException:
-        for folder in new_folders:
-            with suppress(OSError):
-                folder.rmdir()
-        raise

@@ -1,6 +1,7 @@
 """A rank file, with the split pattern and the special tokens beside it."""
 
 import base64
+import hashlib
 import json
 from collections.abc import Sequence
 from functools import partial
@@ -26,11 +27,11 @@ def _convert(tokenizer: Tokenizer) -> list[bytes]:
             "tiktoken runs only plain byte-level BPE: all 256 bytes, one split pattern, no normaliser, "
             "and no added tokens but special ones"
         )
-    side = {"format_version": FORMAT_VERSION, "pattern": pattern, "special_tokens": tokenizer.special_tokens}
-    lines = (
+    data = b"".join(
         b"%s %d\n" % (base64.b64encode(token), ranks[token]) for token in sorted(ranks, key=ranks.__getitem__)
     )
-    return [json_bytes(side), b"".join(lines)]
+    side = {"format_version": FORMAT_VERSION, "pattern": pattern, "special_tokens": tokenizer.special_tokens}
+    return [json_bytes(side | {"ranks_sha256": hashlib.sha256(data).hexdigest()}), data]
 
 
 def _ranks(bpe: ByteLevelBPE, special_ids: set[int]) -> dict[bytes, int]:
