@@ -114,7 +114,7 @@ def train(engine, runs, path, output):
 
 
 def encode(engine, runs, model, lines_together, *paths):
-    """Engines keep caches. So each run loads the model anew, warms up on a sixth of the text, and times the rest."""
+    """Engines keep caches. So each run loads the model anew, warms up on a sixth, and times the rest."""
     times, step = [], int(lines_together)
     for _ in range(runs):
         lines = list(chain.from_iterable(map(lines_of, paths)))  # Anew too: a string remembers its UTF-8.

@@ -126,6 +126,7 @@ def scan(data: Array, documents: Array, classes: Array, scanner: int, offsets: A
     count = at = offsets[0] = firsts[0] = 0
     for document in range(1, len(documents)):
         end = documents[document]
+        # Up to here the full rules apply: past what stopped the short cut, or one piece if that was long.
         prose_end = end if scanner in (SCAN_NOTHING, SCAN_LINES) else -1
         while at < end:
             if at > prose_end:

@@ -21,6 +21,7 @@ from tokbench.progress import task
 
 # Places visited between two returns to Python, which shows progress.
 _EFFORT = 1 << 22
+# The first floor is the cells for each merge wanted, over this: about half the last count in real text.
 _CELLS_PER_COUNT = 64
 
 
