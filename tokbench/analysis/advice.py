@@ -49,8 +49,8 @@ def cautions(rows: Sequence[Row], goal: str, blocks: int) -> Iterator[dict[str, 
         "goals": _goals(ranked, goal),
         "sizes": _sizes(ranked),
         "intervals": blocks < LEAST_BLOCKS
-        and f"The text is too short for intervals to be drawn (it makes {blocks} of the {LEAST_BLOCKS} blocks "
-        "needed), so any difference may be chance. Compare on more text.",
+        and f"The text is too short for intervals to be drawn (it makes {blocks} of the {LEAST_BLOCKS} "
+        "blocks needed), so any difference may be chance. Compare on more text.",
     }
     return ({"topic": topic, "text": text} for topic, text in notes.items() if text)
 
@@ -87,8 +87,8 @@ def _goals(ranked: Sequence[Row], goal: str) -> str | None:
     else:
         detail = f"{_saving(best['tokens_gap'])} fewer than {best['name']}"
     return (
-        f"The two goals disagree: {rival['name']} has the {GOALS[other]} ({detail}). Fewer tokens are cheaper "
-        "to run but don't prove a better model, and bits per byte is only a diagnostic."
+        f"The two goals disagree: {rival['name']} has the {GOALS[other]} ({detail}). Fewer tokens are "
+        "cheaper to run but don't prove a better model, and bits per byte is only a diagnostic."
     )
 
 

@@ -20,6 +20,7 @@ from tokbench.corpus import Corpus
 from tokbench.errors import TokbenchError
 from tokbench.parallel import ordered_map, using
 from tokbench.tokenizers import Tokenizer
+from tokbench.tokenizers.bulk import kernel_pays
 
 BLOCKS = 100
 # Neighbouring words are not independent evidence, however short the text.
@@ -55,17 +56,20 @@ def compare_tokenizers(
 ) -> dict[str, Any]:
     """Figures, ranks and a recommendation. `width` is that of the embeddings whose parameters are counted."""
     _check(tokenizers, corpora, goal, width, seed)
+    # Timed apart from the pass, where workers compete.
+    opening = _opening(max(corpora, key=lambda corpus: corpus.summary.bytes))
+    work = sum(corpus.summary.bytes for corpus in [*corpora, fit_on] if corpus)
+    speeds = [_speed(tokenizer, opening, work) for tokenizer in tokenizers.values()]
     done = _measure_all(tokenizers, corpora)
     rows = [
         _row(name, tokenizer, tally, corpora, width)
         for (name, tokenizer), tally in zip(tokenizers.items(), done.tallies, strict=True)
     ]
-    fit_text = fit_on and sampling.sample_text(fit_on, FIT_BYTES, without=done.sample.hashes)
+    fit_text = sampling.sample_text(fit_on, FIT_BYTES, without=done.sample.hashes) if fit_on else None
     _add_bits(rows, list(tokenizers.values()), done, fit_text, seed)
     _add_tokens(rows, done, seed)
-    for row, tokenizer in zip(rows, tokenizers.values(), strict=True):
-        row["encoding_speed"] = _speed(tokenizer, done.sample.text)
-        row["rank"] = row[f"{goal}_rank"]
+    for row, speed in zip(rows, speeds, strict=True):
+        row |= {"rank": row[f"{goal}_rank"], "encoding_speed": speed}
         if row["lossless"] and not row["rank"]:
             raise TokbenchError(
                 "There is too little distinct text to fit a bigram model on one part and score another. "
@@ -139,16 +143,17 @@ def _extent(tally: Tally) -> Row:
 
 
 def _row(name: str, tokenizer: Tokenizer, tally: Tally, corpora: Sequence[Corpus], width: int) -> Row:
-    row = {"name": name, "kind": tokenizer.kind, "rank": None, "vocab_size": tokenizer.vocab_size}
+    row: Row = {"name": name, "kind": tokenizer.kind, "rank": None, "vocab_size": tokenizer.vocab_size}
     row |= figures(tally) | {"losses": explain(tokenizer, tally.damage)}
     example, trained_on = tally.damage.example, tokenizer.meta.corpus
-    overlap = trained_on and sum(c.summary.share_in(trained_on) * c.summary.bytes for c in corpora)
+    overlap = sum(c.summary.share_in(trained_on) * c.summary.bytes for c in corpora) if trained_on else None
     return row | {
         "unranked_because": advice.why_unranked(row, tally.counts["documents"]),
         "loss_example": example and {"text": example[0], "decoded": example[1]},
         "embedding_parameters": tokenizer.vocab_size * width,
         "training_seconds": tokenizer.meta.training_seconds,
         "training_overlap": None if overlap is None else overlap / tally.counts["bytes"],
+        "sha256": tokenizer.fingerprint,
         "probes": probe(tokenizer),
     }
 
@@ -172,12 +177,10 @@ def _add_bits(
     second_half = np.cumsum(sizes > 0) % 2 == 0
 
     def bits(index: int) -> Floats:
-        size = tokenizers[index].vocab_size
-        scored = bigram.Pairs.of(sample.batches[index], size, sample.places)
+        scored = (sample.batches[index], tokenizers[index].vocab_size, sample.places)
         if fit_text is None:
-            return bigram.cross_fitted_bits(scored, second_half) / done.shares
-        fitted = bigram.Pairs.of(tokenizers[index].encode_batch(fit_text), size)
-        return bigram.bits_by_block(fitted, scored, blocks) / done.shares
+            return bigram.cross_fitted_bits(*scored, second_half) / done.shares
+        return bigram.held_out_bits(*scored, blocks, tokenizers[index].encode_batch(fit_text)) / done.shares
 
     possible = np.count_nonzero(sizes) > 1 if fit_text is None else len(fit_text) and sizes.any()
     indices = [index for index, row in enumerate(rows) if row["lossless"] and possible]
@@ -198,12 +201,18 @@ def _placing(goal: str, standing: ranking.Standing | None) -> Row:
     return {f"{goal}_{key}": standing and getattr(standing, key) for key in ("rank", "gap", "gap_interval")}
 
 
-def _speed(tokenizer: Tokenizer, text: TextBlock) -> float | None:
-    """Bytes a second. It is timed apart from the pass, where workers compete and engines start up."""
+def _speed(tokenizer: Tokenizer, text: TextBlock, work: int) -> float | None:
+    """Bytes a second, on the engine that `work` bytes call for: started up, but with nothing in its cache."""
     if len(text.data) < _LEAST_TIMED_BYTES:
         return None
-    block = next(text.parts(_TIMED_BYTES))
+    engine = tokenizer.byte_bpe if kernel_pays(tokenizer, work) else None
+    (engine.encode if engine else tokenizer.encode_batch)(TextBlock.of(["Start up."]))
     with using(workers=1):
         start = time.perf_counter()
-        tokenizer.encode_batch(block)
-        return ratio(len(block.data), time.perf_counter() - start)
+        tokenizer.encode_batch(text)
+        return ratio(len(text.data), time.perf_counter() - start)
+
+
+def _opening(corpus: Corpus) -> TextBlock:
+    block = next(filter(len, (shard.load() for shard in corpus.shards())))
+    return next(block.cut(_TIMED_BYTES).parts(_TIMED_BYTES))

@@ -2,20 +2,23 @@
 
 import os
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import AlignedBatch, Offsets, TextBlock, lengths_of, spans_to_indices
+from tokbench.arrays import AlignedBatch, Offsets, TextBlock, lengths_of, offsets_of, spans_to_indices
 from tokbench.display import visible
 from tokbench.tokenizers import Tokenizer
+from tokbench.tokenizers.bulk import kernel_pays
 from tokbench.tokenizers.spans import character_offsets
 from tokbench.tokenizers.vocabulary import code_points
 
 MOST_CAUSES = 8
 _CODE_BITS = 21
+_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 _NAMES = {"\n": "a line end", " ": "a space", "\t": "a tab", "\u3000": "a full-width space"}
 
 
@@ -37,10 +40,12 @@ class Damage:
 
 
 def assess(
-    tokenizer: Tokenizer, block: TextBlock, texts: list[str], aligned: AlignedBatch
+    tokenizer: Tokenizer, block: TextBlock, read: Callable[[], list[str]], aligned: AlignedBatch
 ) -> tuple[NDArray[np.bool_], Damage]:
-    """Which of the block's `texts` don't come back whole, and what happened to them."""
-    decoded = tokenizer.decode_batch(aligned)
+    """Which of the block's documents don't come back whole, and why. `read` gives them as strings."""
+    if _spelt_exactly(tokenizer, block, aligned):
+        return np.zeros(len(block), np.bool_), Damage()
+    texts, decoded = read(), tokenizer.decode_batch(aligned)
     if decoded == texts:
         return np.zeros(len(texts), np.bool_), Damage()
     failed = np.fromiter(map(str.__ne__, texts, decoded), np.bool_, len(texts))
@@ -76,7 +81,7 @@ def explain(tokenizer: Tokenizer, damage: Damage) -> list[dict[str, Any]]:
         words = f"{count:,} character{'s' * (count > 1)} became the unknown token"
         causes.append(_cause("unknown", count, f"{words}, such as {', '.join(map(_name, examples))}"))
     for character, count in _commonest(damage.missing):
-        # The counts say what vanished and what appeared; encoding the character alone says which became which.
+        # The counts say what went and what came; encoding the character alone says which became which.
         result = "" if character.isspace() else tokenizer.decode(tokenizer.encode(character)).strip()
         if result and character not in result and all(added[other] > 0 for other in result):
             added.subtract({other: n * count for other, n in Counter(result).items()})
@@ -99,9 +104,34 @@ def explain(tokenizer: Tokenizer, damage: Damage) -> list[dict[str, Any]]:
     return causes
 
 
+def _spelt_exactly(tokenizer: Tokenizer, block: TextBlock, aligned: AlignedBatch) -> bool:
+    """A byte-level BPE decodes by joining its tokens' bytes, so its round trip needs no strings."""
+    if not kernel_pays(tokenizer, len(block.data)) or tokenizer.decode(aligned[0]) != block[0]:
+        return False
+    left = tokenizer.token_lengths[aligned.ids]
+    edges = offsets_of(left)
+    if not np.array_equal(edges[aligned.offsets], block.offsets):
+        return False
+    text, table = _eights(block.data), _eights(b"".join(tokenizer.token_bytes))
+    in_text, in_table = edges[:-1], offsets_of(tokenizer.token_lengths)[aligned.ids]
+    while len(left):  # Eight bytes of every token at a time.
+        if ((text[in_text] ^ table[in_table]) & _FIRST_BYTES.take(left, mode="clip")).any():
+            return False
+        longer = np.flatnonzero(left > 8)
+        left, in_text, in_table = left[longer] - 8, in_text[longer] + 8, in_table[longer] + 8
+    return True
+
+
+def _eights(data: bytes) -> NDArray[np.uint64]:
+    """The eight bytes that start at each offset."""
+    return np.ndarray((len(data) + 1,), "<u8", data + bytes(8), strides=(1,))
+
+
 def _keys(texts: list[str]) -> Offsets:
     """Each character's code point, under the number of its text."""
-    return np.repeat(np.arange(len(texts)) << _CODE_BITS, lengths_of(texts)) | code_points("".join(texts))
+    keys: Offsets = np.repeat(np.arange(len(texts)) << _CODE_BITS, lengths_of(texts))
+    keys |= code_points("".join(texts))
+    return keys
 
 
 def _differences(before: Offsets, after: Offsets) -> tuple[Counter[str], Counter[str]]:

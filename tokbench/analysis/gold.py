@@ -1,7 +1,7 @@
 """How well token boundaries match the word boundaries of a segmented corpus."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any
@@ -10,9 +10,8 @@ import numpy as np
 
 from tokbench.analysis.metrics import ratio
 from tokbench.arrays import Offsets, TextBlock, offsets_of
-from tokbench.corpus import read_corpus, read_lines
+from tokbench.corpus import CorpusLike, read_corpus, read_lines
 from tokbench.errors import TokbenchError
-from tokbench.files import PathLike
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.word import HAN
 
@@ -30,12 +29,12 @@ class GoldWords:
     ends: Offsets
 
 
-def read_gold(places: PathLike | Iterable[PathLike]) -> GoldWords:
+def read_gold(places: CorpusLike) -> GoldWords:
     """CoNLL-U, or a sentence a line with spaces between its words."""
     corpus = read_corpus(places, format="text")
-    sentences = []
+    sentences: list[list[str]] = []
     for source in corpus.sources:
-        lines = list(read_lines(source.path))
+        lines = list(read_lines(source.path, source.encoding))
         conllu = ".conll" in source.name.lower() or any(_is_conllu_row(line) for line in lines[:200])
         sentences += filter(None, _conllu(lines, source.name) if conllu else map(_spaced, lines))
     if all(len(words) < 2 for words in sentences):
@@ -57,11 +56,18 @@ def boundary_scores(tokenizers: Mapping[str, Tokenizer], gold: GoldWords) -> dic
 
     true, rows = boundaries(gold.ends), []
     for name, tokenizer in tokenizers.items():
-        made = boundaries(tokenizer.align(block).starts)
+        made = boundaries(np.concatenate(list(_cuts(tokenizer, block))))
         right = len(np.intersect1d(made, true, assume_unique=True))
         scores = {"precision": ratio(right, len(made)), "recall": ratio(right, len(true))}
         rows.append({"name": name} | scores | {"f1": ratio(2 * right, len(made) + len(true))})
     return {"name": gold.name, "sentences": len(block), "words": len(gold.ends), "tokenizers": rows}
+
+
+def _cuts(tokenizer: Tokenizer, block: TextBlock) -> Iterator[Offsets]:
+    position = 0
+    for part in block.parts(1 << 20):
+        yield position + tokenizer.align(part).starts
+        position += len(part.data)
 
 
 def _is_conllu_row(line: str) -> bool:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -95,12 +95,13 @@ def _measure_shard(
 def _measure_block(
     tokenizers: Sequence[Tokenizer], share: float, block: TextBlock, tallies: list[Tally]
 ) -> tuple[sampling.Mask, Offsets, Sample]:
-    """Add to `tallies`. Returns which documents each tokenizer fails, the stretches' sizes, and the sample."""
-    texts, stretches = block.texts(), block.cut(sampling.STRETCH_BYTES)
+    """Add to `tallies`. Returns each tokenizer's failed documents, the stretches' sizes, and the sample."""
+    texts, stretches = cache(block.texts), block.cut(sampling.STRETCH_BYTES)
     hashes = sampling.hashes_of(stretches)
     drawn = sampling.drawn(hashes, share)
     text = stretches.select(drawn)
-    landmarks, characters = Landmarks(text) if len(text) else None, sum(map(len, texts))
+    landmarks = Landmarks(text) if len(text) else None
+    characters = int(np.count_nonzero(block.array & 0xC0 != 0x80))
 
     failures, sizes, batches = [], [stretches.lengths], []
     for tokenizer, tally in zip(tokenizers, tallies, strict=True):

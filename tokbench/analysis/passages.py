@@ -11,7 +11,7 @@ from tokbench.tokenizers import Tokenizer
 
 PASSAGES = 3
 _CANDIDATES = 300
-_SHORTEST, _LONGEST = 30, 66  # In bytes: ten to twenty-two Han characters, or half a line of English.
+_SHORTEST, _LONGEST = 30, 57  # In bytes: ten to nineteen Han characters, or up to a line of English.
 _PHRASE = re.compile(r"\S[^\n。！？；]*[。！？；]?")
 
 

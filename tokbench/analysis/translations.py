@@ -1,8 +1,9 @@
 """What the same content costs in each language, from files that translate each other line by line."""
 
+import operator
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,8 @@ import numpy as np
 from tokbench.analysis.fidelity import hidden_characters
 from tokbench.analysis.metrics import gini, ratio
 from tokbench.arrays import TextBlock
-from tokbench.corpus import read_corpus, read_entries
+from tokbench.corpus import CorpusLike, read_corpus, read_lines
 from tokbench.errors import TokbenchError
-from tokbench.files import PathLike
 from tokbench.tokenizers import Tokenizer
 
 _ENGLISH = {"en", "eng", "english"}
@@ -26,7 +26,7 @@ class Translations:
     reference: str
 
 
-def read_translations(places: PathLike | Iterable[PathLike], reference: str | None = None) -> Translations:
+def read_translations(places: CorpusLike, reference: str | None = None) -> Translations:
     """One file for each language, named after it. The reference is English if it is there, else the first."""
     sources = {source.path: source for source in read_corpus(places, format="text").sources}
     if len(sources) < 2:
@@ -34,19 +34,21 @@ def read_translations(places: PathLike | Iterable[PathLike], reference: str | No
             "Parallel text needs a file for each of two or more languages. Name their folder."
         )
     names = _languages(list(sources))
-    texts = {name: TextBlock.of(read_entries(path)) for name, path in zip(names, sources, strict=True)}
+    lines = {
+        name: [line.strip() for line in read_lines(source.path, source.encoding)]
+        for name, source in zip(names, sources.values(), strict=True)
+    }
     wanted = {reference.lower(), Path(reference).stem.lower()} if reference else _ENGLISH
     found = [name for name in names if wanted & {name.lower(), *re.split(r"[\W_]", name.lower())}]
     if reference and not found:
         raise TokbenchError(f'No parallel file is named "{reference}". Choose from: {", ".join(names)}.')
     base = min(found, key=len, default=names[0])
-    for source, block in zip(sources.values(), texts.values(), strict=True):
-        if len(block) != len(texts[base]):
+    for source, own in zip(sources.values(), lines.values(), strict=True):
+        if fault := _misalignment(own, lines[base], base):
             raise TokbenchError(
-                f"{source.name} has {len(block):,} lines of text, but {base} has {len(texts[base]):,}. "
-                "Parallel files must translate each other line by line."
+                f"{source.name} {fault}. Parallel files must translate each other line by line."
             )
-    return Translations(texts, base)
+    return Translations({name: TextBlock.of(filter(None, own)) for name, own in lines.items()}, base)
 
 
 def language_costs(tokenizers: Mapping[str, Tokenizer], translations: Translations) -> dict[str, Any]:
@@ -77,6 +79,17 @@ def _count(tokenizer: Tokenizer, text: TextBlock) -> dict[str, Any]:
             characters + len(unknown),
         )
     return {"tokens": tokens, "unknown_rate": ratio(hidden, characters)}
+
+
+def _misalignment(lines: list[str], others: list[str], other_name: str) -> str | None:
+    """Blank lines are skipped, unless they look like translations left out."""
+    filled, others_filled = list(map(bool, lines)), list(map(bool, others))
+    if len(lines) == len(others) and filled != others_filled:
+        first = list(map(operator.eq, filled, others_filled)).index(False) + 1
+        return f"and {other_name} differ at line {first:,}, which is blank in just one of them"
+    if (count := sum(filled)) != sum(others_filled):
+        return f"has {count:,} line{'s' * (count != 1)} of text, but {other_name} has {sum(others_filled):,}"
+    return None
 
 
 def _languages(paths: list[Path]) -> list[str]:

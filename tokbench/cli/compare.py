@@ -57,7 +57,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Score tokenizers on a text, rank them, and recommend one."""
-    from tokbench.corpus import read_corpus, refuse_to_overwrite
+    from tokbench.corpus import read_corpus
     from tokbench.files import check_writable, write_files
     from tokbench.study import result
 
@@ -68,10 +68,11 @@ def compare(
     check_writable(*outputs)
     corpora, fit = [reading(place) for place in corpus], reading(fit_on) if fit_on else None
     side_files = [read_corpus(places, format="text") for places in (parallel, gold) if places and outputs]
-    for each in filter(None, [*corpora, fit, *side_files]):
-        refuse_to_overwrite(each, *outputs)
+    sources = [source for each in [*corpora, fit, *side_files] if each for source in each.sources]
+    tokenizers = load_models(models, pattern)
+    result.spare_inputs(outputs, sources, tokenizers)
 
-    choices = {
+    choices: dict[str, Any] = {
         "goal": goal,
         "parallel": parallel,
         "reference": reference,
@@ -81,7 +82,7 @@ def compare(
     }
     flags = {"tokenizer": models, "pattern": pattern, "fit_on": fit_on} | choices | asdict(reading)
     comparison = result.compare(
-        load_models(models, pattern),
+        tokenizers,
         corpora,
         fit_on=fit,
         settings={"command": _command(corpus, flags)},
@@ -97,7 +98,7 @@ def compare(
 
 
 def _command(corpus: list[str], flags: dict[str, Any]) -> str:
-    """The command that gives this result again. Flags that can't change it, such as --workers, are left out."""
+    """The command that gives this result again. It has no --workers, say, which can't change it."""
     defaults = asdict(Reading()) | {"goal": "tokens", "width": _WIDTH, "seed": 0}
     words = ["tokbench", "compare", *corpus]
     for name, value in flags.items():

@@ -11,8 +11,8 @@ from markupsafe import Markup
 from tokbench.display import visible
 
 # A gap beyond this would squeeze the close contest, which is the one worth seeing, into a dot.
-_WIDEST_GAP = 0.6
-_CURVE_SIZES = {"wide": (900, 400), "narrow": (380, 320)}
+_WIDEST_GAP = 0.25
+_CURVE_SIZES = {"wide": (980, 360), "narrow": (380, 320)}
 
 
 @dataclass(frozen=True)

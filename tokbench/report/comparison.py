@@ -1,9 +1,11 @@
 """A comparison in the terminal."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from rich.console import RenderableType
+from rich.cells import cell_len
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -11,6 +13,7 @@ from tokbench.display import visible
 from tokbench.report.sheets import Sheet, extent, sheets_of
 from tokbench.report.tables import table
 
+_COLUMNS = 80
 _ALWAYS = ("ranking", "corpora", "parallel", "gold")
 
 
@@ -21,7 +24,8 @@ def comparison_view(data: dict[str, Any], full: bool = True) -> Iterator[Rendera
     for topic, sheet in sheets_of(data).items():
         if topic in _ALWAYS or (full and topic != "probes"):
             yield Text() if topic == "ranking" else Text.assemble("\n", (sheet.title, "bold"))
-            yield sheet_table(sheet)
+            for index, panel in enumerate(_in_panels(sheet) if topic == "parallel" else [sheet]):
+                yield Group(*[Text()] * bool(index), sheet_table(panel))
             if sheet.note:
                 yield Text(sheet.note, "dim")
     if unranked := [row for row in data["tokenizers"] if not row["rank"]]:
@@ -38,7 +42,22 @@ def sheet_table(sheet: Sheet) -> Table:
     right = [index for index, heading in enumerate(sheet.headings) if not heading.is_text]
     header = [heading.short or heading.label for heading in sheet.headings]
     drawn = table(header, ([cell.text for cell in row] for row in sheet.rows), right)
-    if len(right) <= 8:
-        for index in right:  # When room is short, names fold and numbers stay whole.
-            drawn.columns[index].no_wrap = len(header[index]) <= 12
+    for index in right:  # When room is short, names fold and numbers stay whole.
+        drawn.columns[index].no_wrap = True
     return drawn
+
+
+def _in_panels(sheet: Sheet) -> Iterator[Sheet]:
+    """A table with a column for each tokenizer, in parts that fit, each with the first column."""
+    columns = zip(sheet.headings, *sheet.rows, strict=True)
+    widths = [
+        2 + max(cell_len(head.label), *(cell_len(cell.text) for cell in cells)) for head, *cells in columns
+    ]
+    panels: list[list[int]] = []
+    for index in range(1, len(widths)):
+        if not panels or sum(widths[each] for each in [*panels[-1], index]) > _COLUMNS:
+            panels.append([0])
+        panels[-1].append(index)
+    for panel in panels:
+        rows = [[row[index] for index in panel] for row in sheet.rows]
+        yield replace(sheet, headings=[sheet.headings[index] for index in panel], rows=rows)

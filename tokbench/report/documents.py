@@ -18,7 +18,6 @@ _LATEX = {
     "|": r"\textbar{}",
     "–": "--",
     "α": r"$\alpha$",
-    "·": r"$\cdot$",
     "◆": r"$\diamond$",
 }
 # After a row's end, a bare [ or * would be read as its argument.
@@ -91,7 +90,7 @@ def _flat(row: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         if key.endswith("_interval"):
             stem = key.removesuffix("_interval")
             yield from zip((f"{stem}_low", f"{stem}_high"), value or (None, None), strict=True)
-        elif key not in ("losses", "loss_example", "probes", "vocabulary"):
+        elif key not in ("losses", "loss_example", "probes"):
             yield key, value
 
 

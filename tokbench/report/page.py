@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -14,11 +14,13 @@ from markupsafe import Markup, escape
 from rich.cells import cell_len, set_cell_size
 
 from tokbench.analysis.advice import GOALS
-from tokbench.analysis.segments import Segmentation
+from tokbench.analysis.audit import Statistics, Vocabulary
+from tokbench.analysis.segments import segment
 from tokbench.display import visible
 from tokbench.report import charts, sheets
 from tokbench.report.columns import legible
 from tokbench.report.segments_html import key_html, segments_html
+from tokbench.tokenizers import Tokenizer
 from tokbench.version import __version__
 
 # The classes h0 to h7 of segments.css.
@@ -28,10 +30,12 @@ _MOST_SCRIPTS = 5
 _WIDEST_PIECE = 13
 
 
-def comparison_html(data: dict[str, Any], passages: Sequence[Segmentation] = ()) -> str:
+def comparison_html(data: dict[str, Any], tokenizers: Mapping[str, Tokenizer]) -> str:
+    """`tokenizers` are in the order of `data`, which gives each its colour."""
     rows, sweep = data["tokenizers"], data["sweep"]
     kinds = [point["kind"] for point in sweep["points"]] if sweep else []
     hues = _hues([*(row["name"] for row in rows), *kinds])
+    vocabularies = {name: Vocabulary(each).statistics(limit=3) for name, each in tokenizers.items()}
     return _render(
         "report.html",
         data,
@@ -40,9 +44,10 @@ def comparison_html(data: dict[str, Any], passages: Sequence[Segmentation] = ())
         goals=GOALS,
         sheets=sheets.sheets_of(data),
         intervals={goal: chart for goal in GOALS if (chart := charts.gap_intervals(rows, goal))},
-        cuts=list(map(segments_html, passages)),
+        cuts=[segments_html(segment(text, tokenizers)) for text in data["passages"]],
         cuts_key=key_html(),
-        scripts=_main_scripts(rows),
+        vocabularies=vocabularies,
+        scripts=_main_scripts(vocabularies.values()),
         curve=sweep and _curve(sweep, hues),
     )
 
@@ -55,7 +60,8 @@ def sweep_html(sweep: dict[str, Any]) -> str:
 def framed(page: str) -> str:
     """A whole page for a notebook's cell. In a frame, neither's styles reach the other."""
     style = "width:100%;height:760px;border:1px solid #8884;border-radius:8px"
-    return f'<iframe title="tokbench report" sandbox="allow-scripts" style="{style}" srcdoc="{escape(page)}"></iframe>'
+    frame = f'title="tokbench report" sandbox="allow-scripts" style="{style}"'
+    return f'<iframe {frame} srcdoc="{escape(page)}"></iframe>'
 
 
 def _hues(names: Iterable[str]) -> dict[str, int]:
@@ -73,11 +79,11 @@ def _curve(sweep: dict[str, Any], hues: dict[str, int]) -> dict[str, Any] | None
     return {"svg": charts.size_curve(sweep, hues), "kinds": kinds, "sheet": sheets.sweep_sheet(sweep)}
 
 
-def _main_scripts(rows: list[dict[str, Any]]) -> list[str]:
+def _main_scripts(vocabularies: Iterable[Statistics]) -> list[str]:
     weights: dict[str, float] = {}
-    for row in rows:
-        for script, count in row["vocabulary"]["scripts"].items():
-            weights[script] = weights.get(script, 0) + count / row["vocab_size"]
+    for vocabulary in vocabularies:
+        for script, count in vocabulary.scripts.items():
+            weights[script] = weights.get(script, 0) + count / vocabulary.vocab_size
     return sorted(weights, key=lambda script: -weights[script])[:_MOST_SCRIPTS]
 
 

@@ -75,11 +75,13 @@ def _figure(label: str, short: str, written: str | Callable[[Any], str], meaning
 FIGURES = {
     "vocab_size": _figure("Vocabulary", "Vocab", "{:,}", "How many ids it has"),
     "tokens": _figure("Tokens", "", "{:,}", "Tokens for the whole text; fewer are cheaper"),
-    "tokens_gap": _figure("vs best", "", lambda share: gap(share) if share else "best", "Extra tokens"),
+    "tokens_gap": _figure(
+        "Extra tokens", "Extra", lambda share: gap(share) if share else "best", "Against the best"
+    ),
     "bytes_per_token": _figure("Bytes per token", "B/token", "{:.3f}", "UTF-8 bytes; higher is cheaper"),
     "bits_per_byte": _figure("Bits per byte", "Bits/B", "{:.3f}", "Under a bigram model; lower is better"),
     "round_trip_rate": _figure("Round trip", "Intact", percent, "Documents that come back exactly"),
-    "unknown_rate": _figure("Unknown", "", percent, "Characters under an unknown token"),
+    "unknown_rate": _figure("Unknown", "Unk.", percent, "Characters under an unknown token"),
     "characters_per_token": _figure("Characters per token", "Chars/token", "{:.3f}", "Higher is cheaper"),
     "tokens_per_han_character": _figure(
         "Tokens per Han character", "Tokens/Han", "{:.3f}", "Lower is cheaper"
@@ -194,8 +196,8 @@ def _ranking(rows: Sequence[Row]) -> Sheet:
         ),
     }
     note = " ".join(text for text, applies in notes.items() if applies)
-    sheet = _sheet("Ranking", note, rows, ("vocab_size", "tokens", "tokens_gap", *_SCORES))
-    sheet.headings.insert(0, Heading("Rank"))
+    sheet = _sheet("Ranking", note, rows, ("tokens", "tokens_gap", "vocab_size", *_SCORES))
+    sheet.headings.insert(0, Heading("Rank", "#"))
     for rank, cells in zip(ranks, sheet.rows, strict=True):
         cells.insert(0, Cell(f"{rank}{'=' * (rank in tied)}" if rank else MISSING, rank))
     return sheet
@@ -239,7 +241,7 @@ def _probes(rows: Sequence[Row]) -> Sheet:
         [
             Cell(visible(row["name"])),
             *(
-                Cell("·".join(cut), len(cut)) if cut else Cell("lost")
+                Cell("|".join(cut), len(cut)) if cut else Cell("lost")
                 for cut in row["probes"]["numbers"].values()
             ),
             *(

@@ -1,5 +1,6 @@
 """`tokbench.compare`, and its result, which prints, saves and shows itself in a notebook."""
 
+import hashlib
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,10 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tokbench.analysis.audit import Vocabulary
 from tokbench.analysis.comparison import compare_tokenizers
 from tokbench.analysis.gold import boundary_scores, read_gold
-from tokbench.analysis.segments import Segmentation, segment
 from tokbench.analysis.translations import language_costs, read_translations
 from tokbench.corpus import Corpus, CorpusLike, read_corpus, refuse_to_overwrite
 from tokbench.corpus.sources import Source
@@ -33,15 +32,14 @@ FORMATS = {
     ".tex": "latex",
 }
 
-Files = PathLike | Iterable[PathLike]
-
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
     """`data` is what `compare --json` prints. `result["bpe"]` is one tokenizer's figures."""
 
     data: dict[str, Any]
-    passages: list[Segmentation] = field(default_factory=list)
+    # The tokenizers themselves, by name.
+    models: dict[str, Tokenizer]
     # What was read, which `save` won't overwrite.
     sources: list[Source] = field(default_factory=list)
 
@@ -65,7 +63,7 @@ class Comparison:
     def to_html(self) -> str:
         from tokbench.report.page import comparison_html
 
-        return comparison_html(self.data, self.passages)
+        return comparison_html(self.data, self.models)
 
     def to_csv(self) -> str:
         return documents.to_csv(self.data)
@@ -86,7 +84,7 @@ class Comparison:
 
     def save(self, path: PathLike) -> Path:
         """Write the format that the name's ending calls for: .html, .json, .csv, .md or .tex."""
-        refuse_to_overwrite(Corpus("", list, self.sources), path)
+        spare_inputs([path], self.sources, self.models)
         write_files({Path(path): self.to_bytes(format_of(path))})
         return Path(path)
 
@@ -119,9 +117,9 @@ def compare(
     *,
     goal: str = "tokens",
     fit_on: CorpusLike | None = None,
-    parallel: Files | None = None,
+    parallel: CorpusLike | None = None,
     reference: str | None = None,
-    gold: Files | None = None,
+    gold: CorpusLike | None = None,
     width: int = 768,
     seed: int = 0,
     title: str | None = None,
@@ -132,8 +130,8 @@ def compare(
     """Score tokenizers on a corpus, rank those that lose nothing, and recommend one.
 
     Each place in a list of corpora also gets figures of its own. `goal` is "tokens" or "bits". `fit_on` is
-    other text for the bigram model. `parallel` names files that translate each other, `reference` the language
-    that the others are held against, and `gold` segmented text. `width` is that of the embeddings.
+    other text for the bigram model. `parallel` names files that translate each other, `reference` the
+    language that the others are held against, and `gold` segmented text. `width` is that of the embeddings.
     `title`, `description`, `settings` (its "command" is shown first) and `sweep` only go into the report.
     """
     if reference and not parallel:
@@ -141,12 +139,11 @@ def compare(
     places = [corpus] if isinstance(corpus, Corpus | str | os.PathLike) else corpus
     corpora, named = [read_corpus(place) for place in places], load_named(tokenizers)
     fit = None if fit_on is None else read_corpus(fit_on)
+    parallel, gold = (read_corpus(files, format="text") if files else None for files in (parallel, gold))
     translations = read_translations(parallel, reference) if parallel else None
     gold_words = read_gold(gold) if gold else None
 
     data = compare_tokenizers(named, corpora, goal=goal, fit_on=fit, width=width, seed=seed)
-    for row in data["tokenizers"]:
-        row["vocabulary"] = _vocabulary(named[row["name"]])
     own = {
         "corpus": [each.name for each in corpora],
         "fit_on": fit and fit.name,
@@ -162,9 +159,21 @@ def compare(
         "sweep": sweep and dict(sweep),
         "settings": own | dict(settings or {}) | {"tokbench": __version__},
     }
-    sources = [source for each in [*corpora, fit] if each for source in each.sources]
+    sources = [source for each in [*corpora, fit, parallel, gold] if each for source in each.sources]
     ranked = {row["name"]: named[row["name"]] for row in data["tokenizers"]}
-    return Comparison(data, [segment(text, ranked) for text in data["passages"]], sources)
+    return Comparison(data, ranked, sources)
+
+
+def spare_inputs(outputs: Iterable[PathLike], sources: list[Source], models: Mapping[str, Tokenizer]) -> None:
+    """Refuse an output that is one of the texts, or one of the tokenizers."""
+    for output in filter(Path.is_file, map(Path, outputs)):
+        refuse_to_overwrite(Corpus("", list, sources), output)
+        with output.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        if any(digest == model.fingerprint for model in models.values()):
+            raise TokbenchError(
+                f"{output} is an input: it holds one of the tokenizers. Choose another output."
+            )
 
 
 def format_of(path: PathLike) -> str:
@@ -173,14 +182,3 @@ def format_of(path: PathLike) -> str:
             f"Can't tell which format {path} is to have. End it in one of: {', '.join(FORMATS)}."
         )
     return FORMATS[ending]
-
-
-def _vocabulary(tokenizer: Tokenizer) -> dict[str, Any]:
-    statistics = Vocabulary(tokenizer).statistics(limit=3)
-    return {
-        "sha256": tokenizer.fingerprint,
-        "mean_characters": statistics.mean_characters,
-        "special_tokens": len(statistics.special_tokens),
-        "scripts": statistics.scripts,
-        "longest": [entry.piece for entry in statistics.longest],
-    }
