@@ -1,6 +1,7 @@
 """The `tokbench` command."""
 
 import atexit
+import errno
 import io
 import os
 import sys
@@ -31,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except MemoryError:
         _fail("Out of memory. Use a smaller corpus, or a lower --max-memory when training.")
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EFBIG):
+            _fail(f"Can't write: {error.strerror}. Free some space, in the system's temporary folder too.")
         _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
     except SystemExit as exit:
         if exit.code == 130:
