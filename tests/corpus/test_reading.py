@@ -201,6 +201,11 @@ def test_quotes_in_an_unquoted_tsv_are_text(write):
     ]
 
 
+def test_spaces_after_separators_are_text_unless_the_header_has_them(write):
+    assert list(read_corpus(write('id, text\n1, "a, b"\n2, c\n', "a.csv"))) == ["a, b", "c"]
+    assert list(read_corpus(write("id,text\n1,  indented\n", "a.csv"))) == ["  indented"]
+
+
 def test_bad_tables(write):
     assert "--field: title, body" in refusal(write("title;body\na;b\n", "a.csv"))
     assert "line 3" in refusal(write("id,text\n1,a\n2,b,c\n", "a.csv"))

@@ -34,7 +34,7 @@ def find_column(columns: Iterable[str], field: str | None) -> str | None:
     wanted, columns = field or "text", list(columns)
     if wanted in columns:
         return wanted
-    return next((name for name in columns if name.strip().casefold() == wanted.casefold()), None)
+    return next((name for name in columns if name.strip(' "\t\xa0').casefold() == wanted.casefold()), None)
 
 
 def json_records(data: bytes, field: str | None) -> Iterator[tuple[dict[str, Any], str]]:
@@ -64,11 +64,14 @@ def json_records(data: bytes, field: str | None) -> Iterator[tuple[dict[str, Any
 def table_texts(source: Source) -> Iterator[str]:
     """The chosen column of a CSV or TSV file."""
     csv.field_size_limit(LONGEST_RECORD)
-    header_index, separator, column, width = _find_header(source)
+    header_index, separator, header, column = _find_header(source)
+    width = len(header)
+    # If a space follows each separator of the header, it is layout in the rows too, and not text.
+    spaced = width > 1 and all(name.startswith(" ") for name in header[1:])
 
     def texts(quoting: Any) -> Iterator[str]:
         lines = islice(_lines(source), header_index + 1, None)
-        rows = csv.reader(lines, delimiter=separator, quoting=quoting, strict=True)
+        rows = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=spaced, strict=True)
         line = 1
         try:
             for row in rows:
@@ -137,8 +140,8 @@ def _lines(source: Source) -> Iterator[str]:
         yield from chain.from_iterable(io.StringIO(run.decode(), newline="\n") for run, _ in runs)
 
 
-def _find_header(source: Source) -> tuple[int, str, int, int]:
-    """The header's line and separator, the text's column and the number of columns.
+def _find_header(source: Source) -> tuple[int, str, list[str], int]:
+    """The header's line, separator and cells, and the text's column.
 
     The header is the first line that names the column, so a title or a `sep=;` line may stand above it.
     """
@@ -149,7 +152,7 @@ def _find_header(source: Source) -> tuple[int, str, int, int]:
             cells = next(csv.reader([line[:65536]], delimiter=separator), [])
             if (name := find_column(cells, source.field)) is not None:
                 # In a file of one column, nothing separates cells: a comma there is text.
-                return index, separator if len(cells) > 1 else _NO_SEPARATOR, cells.index(name), len(cells)
+                return index, separator if len(cells) > 1 else _NO_SEPARATOR, cells, cells.index(name)
             if not widest or (index == 0 and len(cells) > len(widest)):
                 widest = cells
     if not widest:
