@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+import psutil
 import requests
 from timing import TOKBENCH, corpus, print_table
 
@@ -29,7 +30,8 @@ RUNS = 40
 # From the input event until the frame that shows its reply has been drawn.
 KEYSTROKE = """async () => {
     const field = document.getElementById("text"), start = performance.now();
-    const shown = new Promise((done) => new MutationObserver(done).observe(document.getElementById("totals"), {childList: true}));
+    const totals = document.getElementById("totals");
+    const shown = new Promise((done) => new MutationObserver(done).observe(totals, {childList: true}));
     field.value += "玉";
     field.dispatchEvent(new InputEvent("input"));
     await shown;
@@ -104,6 +106,15 @@ def cases(address: str) -> Iterator[tuple[str, list[float]]]:
             )
 
 
+def rows(address: str, server: psutil.Process) -> Iterator[tuple[Any, ...]]:
+    timed(address, "decode", [{"tokenizer": "char", "ids": "1"}])  # Waits until it has started.
+    used = sum(server.cpu_times()[:2])
+    for name, times in cases(address):
+        before, used = used, sum(server.cpu_times()[:2])
+        spread = times[0], statistics.median(times), statistics.quantiles(times, n=20)[-1]
+        yield name, *map(float, spread), 1000 * (used - before) / len(times)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for kind in KINDS:
@@ -113,11 +124,8 @@ def main() -> None:
         with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as server:
             try:
                 address = re.search(r"http://\S+", server.stdout.readline())[0]
-                rows = (
-                    (name, times[0], statistics.median(times), statistics.quantiles(times, n=20)[-1])
-                    for name, times in cases(address)
-                )
-                print_table(("Request to reply", "First, ms", "Median, ms", "95th percentile, ms"), rows)
+                header = ("Request to reply, in ms", "First", "Median", "95th percentile", "Server's CPU")
+                print_table(header, rows(address, psutil.Process(server.pid)))
             finally:
                 server.terminate()
 

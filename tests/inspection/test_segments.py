@@ -102,7 +102,7 @@ def models(trained, tmp_path):
 
 
 def test_text_comes_from_an_argument_a_file_or_a_pipe(cli, models, tmp_path):
-    text = "宝玉笑道：这个妹妹我曾见过的。\n\n黛玉听了。\n"
+    text = "宝玉笑道：林妹妹来了，快请进来坐！\n\n黛玉听了。\n"
     (tmp_path / "text.txt").write_bytes(text.replace("\n", "\r\n").encode("gb18030"))
     given = cli("segment", text, *models).out
     assert "|宝 玉" in given and "✓ round trip" in given

@@ -32,7 +32,7 @@ def serving():
 
     @contextmanager
     def serve(folder, *arguments):
-        (folder / "temp").mkdir()
+        (folder / "temp").mkdir(exist_ok=True)
         process = psutil.Popen(
             [sys.executable, "-m", "tokbench", "serve", "--port", "0", *arguments],
             cwd=folder,

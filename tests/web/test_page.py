@@ -175,6 +175,10 @@ def test_from_an_empty_folder_to_trained_tokenizers(page, serving, sample, tmp_p
         page.get_by_role("navigation").get_by_role("link", name="Train and compare").click()
         expect(page.locator("#result")).to_be_visible(timeout=120_000)
         expect(page.frame_locator("#report").locator("body")).to_contain_text("2,500")
+        expect(page.frame_locator("#report").locator("h1")).to_have_text("book.txt")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download report").click()
+        assert "book.txt" in download.value.path().read_text("utf-8")
         with page.expect_download() as download:
             page.get_by_role("link", name="Download tokenizers").click()
         assert {"char.model", "sp-bpe.model", "sp-bpe.vocab"} <= set(

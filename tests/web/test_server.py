@@ -1,5 +1,6 @@
 import http.client
 import io
+import re
 import socket
 import sys
 import time
@@ -17,10 +18,8 @@ def names(playground):
     return [each["name"] for each in playground.request("GET", "api/catalogue").json()["tokenizers"]]
 
 
-def train(playground, data, name="book.txt", kinds=("char",), size=""):
-    return playground.request(
-        "POST", "api/training", params={"name": name, "kind": kinds, "size": size}, data=data
-    )
+def train(playground, data, name="book.txt", kinds=("char",), **more):
+    return playground.request("POST", "api/training", params={"name": name, "kind": kinds} | more, data=data)
 
 
 def until(condition):
@@ -122,8 +121,8 @@ def test_twenty_clients_each_get_their_own_answer(playground, trained, sample):
 
 def test_an_upload_touches_no_saved_tokenizer_and_a_failure_keeps_the_result(playground, sample, tmp_path):
     saved = {path: path.read_bytes() for path in (playground.folder / "models").iterdir()}
-    text = sample.read_text("utf-8")[:9000].encode("gb18030")
-    assert train(playground, text, name="../models/char.model").ok
+    table = "\n".join(["正文", *re.findall("[一-龥]+", sample.read_text("utf-8")[:9000])]).encode("gb18030")
+    assert train(playground, table, name="../models/char.CSV", field="正文", encoding="gb18030").ok
     job = ended(playground)
     assert (job["state"], job["models"]) == ("finished", ["char"])
     assert {path: path.read_bytes() for path in (playground.folder / "models").iterdir()} == saved
@@ -161,7 +160,12 @@ def test_a_killed_trainer_is_a_failure_in_words(playground, sample):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="terminate() is a kill on Windows")
-def test_stopping_leaves_nothing_behind(serving, tmp_path, sample):
+def test_stopping_leaves_nothing_behind_even_of_a_killed_playground(serving, tmp_path, sample):
+    with serving(tmp_path) as killed:
+        train(killed, sample.read_bytes(), kinds=["hf-unigram"])
+        (orphan,) = trainers(killed)
+        killed.process.kill()
+    until(lambda: not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE)
     with serving(tmp_path) as playground:
         train(playground, sample.read_bytes(), kinds=["hf-unigram"])
         (trainer,) = trainers(playground)

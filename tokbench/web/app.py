@@ -3,15 +3,14 @@
 import json
 import mimetypes
 import shutil
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
@@ -23,11 +22,13 @@ from tokbench.display import visible
 from tokbench.errors import TokbenchError
 from tokbench.report.segments_html import key_html
 from tokbench.study.plan import DEFAULT_KINDS
-from tokbench.tokenizers import kinds
+from tokbench.tokenizers import get_kind, kinds
+from tokbench.tokenizers.kind import check_size
 from tokbench.web import views
 from tokbench.web.guard import Guard
 from tokbench.web.jobs import LARGEST_UPLOAD, Job, Jobs
 from tokbench.web.shelf import Shelf
+from tokbench.web.trainer import Order
 
 _LARGEST_QUESTION = 1_000_000
 _TOO_LARGE = f"The page takes files of up to {LARGEST_UPLOAD // 10**6} MB. For more, use `tokbench run FILE`."
@@ -41,7 +42,7 @@ _REPORT_POLICY = (
 def create_app(shelf: Shelf, host: str) -> Starlette:
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[dict[str, Any]]:
-        jobs = Jobs(Path(tempfile.mkdtemp(prefix="tokbench-")), shelf)
+        jobs = Jobs(shelf)
         try:
             yield {"shelf": shelf, "jobs": jobs}
         finally:
@@ -87,7 +88,7 @@ def _catalogue(request: Request) -> Response:
 async def _view(request: Request) -> Response:
     if (view := views.VIEWS.get(request.path_params["view"])) is None:
         raise HTTPException(404)
-    _check_size(request, _LARGEST_QUESTION, f"The page takes at most {views.LONGEST_TEXT:,} characters.")
+    _check_length(request, _LARGEST_QUESTION, f"The page takes at most {views.LONGEST_TEXT:,} characters.")
     try:
         ask = dict(await request.json())
     except (ValueError, TypeError, RecursionError):
@@ -101,9 +102,9 @@ async def _training(request: Request) -> Response:
 
 async def _train(request: Request) -> Response:
     """The body is the file itself."""
-    _check_size(request, LARGEST_UPLOAD, _TOO_LARGE)
-    jobs, query = request.state.jobs, request.query_params
-    job = jobs.open(query.get("name", "upload.txt"), query.getlist("kind"), query.get("size"))
+    _check_length(request, LARGEST_UPLOAD, _TOO_LARGE)
+    jobs = request.state.jobs
+    job = jobs.open(_order(request.query_params))
     try:
         with job.upload.open("wb") as file:
             async for chunk in request.stream():
@@ -113,6 +114,21 @@ async def _train(request: Request) -> Response:
         job.end("failed", f"The upload failed: {getattr(error, 'strerror', 'it was cut short')}.")
         shutil.rmtree(job.folder, ignore_errors=True)
     return _json(jobs.to_json())
+
+
+def _order(query: QueryParams) -> Order:
+    if not (chosen := list(dict.fromkeys(get_kind(kind).name for kind in query.getlist("kind")))):
+        raise TokbenchError("Choose at least one kind.")
+    name, size, encoding, field = (
+        query.get(key, "").strip() for key in ("name", "size", "encoding", "field")
+    )
+    return Order(
+        visible(name[-255:]) or "upload",
+        chosen,
+        check_size(size) if size else None,
+        encoding or None,
+        field or None,
+    )
 
 
 async def _cancel(request: Request) -> Response:
@@ -141,7 +157,7 @@ def _finished(request: Request) -> Job:
     return job
 
 
-def _check_size(request: Request, most_bytes: int, message: str) -> None:
+def _check_length(request: Request, most_bytes: int, message: str) -> None:
     """Refuse before reading. The server holds a body to the length that it declares."""
     if "transfer-encoding" in request.headers:
         raise HTTPException(411, "The request needs a Content-Length.")

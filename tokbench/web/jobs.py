@@ -7,40 +7,35 @@ import secrets
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import zipfile
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path, PurePath
 from typing import Any
 
 import psutil
 
 from tokbench.corpus.sources import FORMATS, PACKED_ENDINGS
-from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
-from tokbench.tokenizers import get_kind, load, saved_models
-from tokbench.tokenizers.kind import check_size
+from tokbench.tokenizers import load, saved_models
 from tokbench.web.shelf import Shelf
-from tokbench.web.trainer import kill_tree
+from tokbench.web.trainer import Order, kill_tree
 
 LARGEST_UPLOAD = 200_000_000
+_PREFIX = "tokbench-playground-"
 
 
 class Job:
     """Its state goes from "running" to "finished", "failed" or "cancelled"."""
 
-    def __init__(self, root: Path, name: str, kinds: list[str], vocab_size: str | None) -> None:
-        if not kinds:
-            raise TokbenchError("Choose at least one kind.")
-        self._kinds = list(dict.fromkeys(get_kind(kind).name for kind in kinds))
-        self._vocab_size = check_size(vocab_size) if vocab_size else None
-        self.id, self.name, self.state = secrets.token_hex(8), excerpt(name, 80), "running"
+    def __init__(self, root: Path, order: Order) -> None:
+        self.id, self.order, self.state = secrets.token_hex(8), order, "running"
         self.folder = root / self.id
         # Of the name that came with it, only a known ending is used: that tells the format.
-        endings = [
-            end for end in PurePath(name.lower()).suffixes[-2:] if end in FORMATS or end in PACKED_ENDINGS
-        ]
+        endings = filter({*FORMATS, *PACKED_ENDINGS}.__contains__, PurePath(order.name.lower()).suffixes[-2:])
         self.upload = self.folder / ("upload" + ("".join(endings) or ".txt"))
         self._process: psutil.Popen | None = None
         self._tasks: dict[str, float | None] = {}
@@ -49,10 +44,10 @@ class Job:
         self._started, self._seconds = time.monotonic(), 0.0
 
     def start(self) -> None:
-        order = {"file": self.upload.name, "kinds": self._kinds, "vocab_size": self._vocab_size}
+        arguments = [str(os.getpid()), self.upload.name, json.dumps(asdict(self.order))]
         # A fresh interpreter, like spawn's, but one that doesn't import the user's main script again.
         self._process = psutil.Popen(
-            [sys.executable, "-P", "-m", "tokbench.web.trainer", json.dumps(order | {"server": os.getpid()})],
+            [sys.executable, "-P", "-m", "tokbench.web.trainer", *arguments],
             cwd=self.folder,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -107,7 +102,7 @@ class Job:
         running = self.state == "running"
         return {
             "id": self.id,
-            "name": self.name,
+            "name": self.order.name,
             "state": self.state,
             "seconds": time.monotonic() - self._started if running else self._seconds,
             "tasks": list(self._tasks.copy().items()) if running else [],
@@ -125,23 +120,24 @@ class Job:
             self._notes.append(event["note"])
 
     def _named(self, message: str) -> str:
-        return message.replace(self.upload.name, self.name)
+        return message.replace(self.upload.name, self.order.name)
 
 
 class Jobs:
     """Keeps the latest job, and the latest that finished: a failure loses no earlier result."""
 
-    def __init__(self, root: Path, shelf: Shelf) -> None:
-        self.root, self._shelf = root, shelf
+    def __init__(self, shelf: Shelf) -> None:
+        _clear_leftovers()
+        self.root, self._shelf = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-")), shelf
         self.latest: Job | None = None
         self.finished: Job | None = None
         self._follower: threading.Thread | None = None
 
-    def open(self, name: str, kinds: list[str], vocab_size: str | None) -> Job:
+    def open(self, order: Order) -> Job:
         """A job that waits for its upload."""
         if self.latest and self.latest.state == "running":
-            raise TokbenchError(f"{self.latest.name} is still being trained on. Wait for it, or cancel it.")
-        job = Job(self.root, name, kinds, vocab_size)
+            raise TokbenchError(f"{self.latest.order.name} is still being trained on. Wait, or cancel.")
+        job = Job(self.root, order)
         job.folder.mkdir()
         self.latest = job
         return job
@@ -175,3 +171,11 @@ class Jobs:
             job.end("failed", str(error))
         if stale:
             shutil.rmtree(stale.folder, ignore_errors=True)
+
+
+def _clear_leftovers() -> None:
+    """Remove the uploads of playgrounds that were killed."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        owner = folder.name.removeprefix(_PREFIX).partition("-")[0]
+        if owner.isdecimal() and not psutil.pid_exists(int(owner)):
+            shutil.rmtree(folder, ignore_errors=True)

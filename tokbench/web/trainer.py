@@ -8,12 +8,24 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import psutil
 
 import tokbench
 from tokbench.progress import Advance, log, shown_by
+
+
+@dataclass(frozen=True)
+class Order:
+    """What to do with an upload. `name` is only shown."""
+
+    name: str
+    kinds: list[str]
+    vocab_size: int | None
+    encoding: str | None
+    field: str | None
 
 
 def kill_tree(process: psutil.Process) -> None:
@@ -56,8 +68,8 @@ def _die_with(server: int) -> None:
     kill_tree(psutil.Process())
 
 
-def main(order: dict[str, Any]) -> None:
-    threading.Thread(target=_die_with, args=(order["server"],), daemon=True).start()
+def main(server: int, file: str, order: Order) -> None:
+    threading.Thread(target=_die_with, args=(server,), daemon=True).start()
     # Typing in the page comes first.
     if sys.platform == "win32":
         psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
@@ -67,7 +79,9 @@ def main(order: dict[str, Any]) -> None:
     log.setLevel(logging.INFO)
     try:
         with shown_by(_task):
-            tokbench.run(order["file"], output=".", kinds=order["kinds"], vocab_size=order["vocab_size"])
+            corpus = tokbench.read_corpus(file, encoding=order.encoding, field=order.field)
+            corpus.name = order.name
+            tokbench.run(corpus, output=".", kinds=order.kinds, vocab_size=order.vocab_size)
     except tokbench.TokbenchError as error:
         _tell(error=str(error))
     except MemoryError:
@@ -82,4 +96,4 @@ def main(order: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    main(json.loads(sys.argv[1]))
+    main(int(sys.argv[1]), sys.argv[2], Order(**json.loads(sys.argv[3])))

@@ -3,7 +3,7 @@ import { $, counted, make, number, onTyped } from "./dom.js";
 import * as state from "./state.js";
 
 const EXAMPLES = {
-  Chinese: "红楼梦是中国古典文学的瑰宝。宝玉笑道：“这个妹妹我曾见过的。”",
+  Chinese: "红楼梦是中国古典文学的瑰宝。宝玉笑道：“林妹妹来了，快请进来坐！”",
   English: "The stone couldn't mend the sky, so it was reborn unremarkably.",
   Mixed: "用 PyTorch 2.5 训练 tokenizer，花了 1234567 秒。",
   Code: "def greet(name):\n    if name:\n\t\treturn f\"你好, {name}!\"",

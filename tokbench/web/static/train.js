@@ -67,6 +67,7 @@ function showResult(job) {
   $("save-all").href = `${base}/tokenizers.zip`;
   $("downloads").replaceChildren(...job.models.flatMap((name, index) =>
     [index ? ", " : "", make("a", { href: `${base}/tokenizers.zip?only=${encodeURIComponent(name)}`, download: `${name}.zip` }, name)]));
+  $("result").scrollIntoView({ behavior: "smooth" });
   dispatchEvent(new Event("shelfchange"));
 }
 
@@ -81,7 +82,7 @@ function choose(chosen) {
 $("order-form").onsubmit = (event) => {
   event.preventDefault();
   if (!file) return ($("train-error").textContent ||= "Choose a text file first.");
-  const query = new URLSearchParams({ name: file.name, size: $("vocab-size").value });
+  const query = new URLSearchParams({ name: file.name, size: $("vocab-size").value, encoding: $("encoding").value, field: $("field").value });
   for (const box of $("kinds").querySelectorAll(":checked")) query.append("kind", box.value);
   showJob({ name: file.name, state: "running", seconds: 0, notes: [], tasks: [["Sending the file", null]] });
   $("cancel").hidden = true;
