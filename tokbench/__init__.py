@@ -46,6 +46,7 @@ _HOMES = {
     "pack": "datasets",
     "train_embeddings": "datasets",
     "write_bow": "datasets",
+    "plot_embeddings": "report.embedding_map",
 }
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ if TYPE_CHECKING:
     from tokbench.datasets import train_embeddings as train_embeddings
     from tokbench.datasets import write_bow as write_bow
     from tokbench.parallel import using as using
+    from tokbench.report.embedding_map import plot_embeddings as plot_embeddings
     from tokbench.study.crawl import crawl as crawl
     from tokbench.study.result import Comparison as Comparison
     from tokbench.study.result import compare as compare

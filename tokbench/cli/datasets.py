@@ -54,9 +54,9 @@ def pack(
         print_json(tokens.record)
         return
     for split, counts in tokens.record["splits"].items():
+        path = visible(str(LAYOUT.paths(output)[SPLITS[split][0]]))
         print(
-            f"Packed {counts['tokens']:,} tokens of {counts['documents']:,} documents as {tokens.record['dtype']}: "
-            + visible(str(LAYOUT.paths(output)[SPLITS[split][0]]))
+            f"Packed {counts['documents']:,} documents as {counts['tokens']:,} {tokens.ids.dtype} ids: {path}"
         )
 
 

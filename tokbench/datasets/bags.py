@@ -175,7 +175,7 @@ def write_bow(
             "entries": entries,
             "filter": asdict(keep),
             "tokenizer": asdict(dictionary.made_by),
-            "corpus": corpus.summary.to_json(),
+            "corpus": {"bytes": corpus.summary.bytes, "hash": corpus.summary.hash},
         }
     return dictionary
 
@@ -193,7 +193,9 @@ def _parse(record: bundle.Record, files: bundle.Files) -> BagOfWords:
 
     documents, *cells = files[".dict.txt"].read().decode().split()
     ids, frequencies = np.load(files[".columns.npy"]), np.array(cells[2::3], np.int64)
-    dictionary = Dictionary(cells[1::3], ids, frequencies, int(documents), Stamp(**record["tokenizer"]))
+    dictionary = Dictionary(
+        cells[1::3], ids, frequencies, int(documents), Stamp.from_json(record["tokenizer"])
+    )
     return BagOfWords(dictionary, csr_array(mmread(files[".mm"]), dtype=np.int64))
 
 

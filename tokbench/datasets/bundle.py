@@ -112,6 +112,8 @@ def writing(layout: Layout, prefix: PathLike) -> Iterator[Draft]:
             finally:
                 _tidy(main, sides)
     except OSError as error:
+        if error.filename and Path(os.fsdecode(error.filename)).parent != main.parent:
+            raise  # The block failed on some other file.
         raise _unwritable(layout.paths(prefix)[layout.main], error.strerror or str(error)) from error
 
 

@@ -108,6 +108,6 @@ def unit(vectors: Vectors) -> Vectors:
 
 
 def _parse(record: bundle.Record, files: bundle.Files) -> Embeddings:
-    tokenizer, made_by = load(files[".tokenizer"].name), Stamp(**record["tokenizer"])
+    tokenizer, made_by = load(files[".tokenizer"].name), Stamp.from_json(record["tokenizer"])
     tokenizer.meta = Metadata(made_by.kind)
     return Embeddings(tokenizer, np.load(files[".npy"]), np.load(files[".counts.npy"]), record["settings"])

@@ -68,7 +68,7 @@ def _evaluate(word_set: WordSet, named: dict[str, Embeddings]) -> list[Evaluatio
         np.array(word_set.scores),
     )
     vectors = {name: np.stack([_word_vector(one, word) for word in words]) for name, one in named.items()}
-    everywhere = np.all([table.any(axis=1) for table in vectors.values()], axis=0)
+    everywhere = np.logical_and.reduce([table.any(axis=1) for table in vectors.values()])
 
     def scored(table: Vectors, known: NDArray[np.bool_]) -> tuple[int, float | None]:
         covered = known[items].all(axis=1)
@@ -92,7 +92,7 @@ def _word_vector(embeddings: Embeddings, word: str) -> Vectors:
         ids = word_ids(embeddings.tokenizer, space + spelling)
         if ids and embeddings.counts[ids].all():
             return unit(embeddings.vectors[ids].mean(axis=0))
-    return np.zeros_like(embeddings.vectors[0])
+    return np.zeros(embeddings.vectors.shape[1], np.float32)
 
 
 def _spearman(cosines: Vectors, scores: NDArray[np.float64]) -> float | None:

@@ -20,7 +20,7 @@ def lines(first_row: int, lengths: NDArray[Any], columns: NDArray[Any], values: 
     for name, field in zip(table.dtype.names or (), fields, strict=True):
         table[name] = field
     characters = table.view(np.uint8)
-    return characters[characters != 0].tobytes()
+    return bytes(characters[characters != 0].data)
 
 
 def _numerals(numbers: NDArray[Any], end: str) -> NDArray[np.void]:

@@ -79,7 +79,7 @@ def pack(
             "splits": splits,
             "validation": {"share": validation, "seed": seed} if validation else None,
             "tokenizer": asdict(Stamp.of(tokenizer)),
-            "corpus": corpus.summary.to_json(),
+            "corpus": {"bytes": corpus.summary.bytes, "hash": corpus.summary.hash},
         }
     return load_tokens(prefix)
 

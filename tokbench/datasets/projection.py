@@ -29,7 +29,7 @@ class Map:
 
 
 def project(embeddings: Embeddings, texts: Sequence[str] = (), top: int = 150) -> Map:
-    """A t-SNE map of `top` points: `texts` and their neighbours, or else the most used tokens with a letter."""
+    """A t-SNE map of `top` points: `texts` and their neighbours, or the most used tokens with a letter."""
     check_whole(2, MOST_POINTS, top=top)
     texts = list(dict.fromkeys([texts] if isinstance(texts, str) else texts))
     if len(texts) > MOST_POINTS:
@@ -51,9 +51,9 @@ def project(embeddings: Embeddings, texts: Sequence[str] = (), top: int = 150) -
 
 
 def _tsne(vectors: Matrix) -> Matrix:
-    """Exact t-SNE (van der Maaten and Hinton, 2008). It starts from the principal components, not by chance."""
+    """Exact t-SNE (van der Maaten and Hinton, 2008). It starts from the principal components."""
     left, sizes, _ = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
-    points = np.pad(left * sizes, ((0, 0), (0, 2)))[:, :2]
+    points: Matrix = np.pad(left * sizes, ((0, 0), (0, 2)))[:, :2]
     if len(points) < 5 or not points.any():
         return points
     points, speed = points * (1e-2 / points.std()), np.zeros_like(points)

@@ -83,7 +83,7 @@ def _negative(noise: Noise, marks: Array, mark: int, key: np.uint64) -> int:
         row = _below(bits, len(table))
         id = table[row, np.uint64(1) + np.uint64(bits & _LOW >= table[row, 0])]
         if marks[id] != mark:
-            return np.int64(id)
+            return np.int64(id)  # type: ignore[return-value]
     chosen, total = NO_NEGATIVE, 0.0
     for other in range(len(weights)):
         if weights[other] and marks[other] != mark:

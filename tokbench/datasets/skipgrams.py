@@ -97,7 +97,7 @@ class SkipGrams:
                 _write_header(draft.file(ending), dtype, 0)
             for batch in batches:
                 for (ending, dtype), column in zip(COLUMNS.items(), batch, strict=True):
-                    draft.file(ending).write(column.astype(dtype, copy=False).data)
+                    draft.file(ending).write(np.asarray(column, dtype).data)
                 count += len(batch[0])
                 advance(len(batch[0]))
             for ending, dtype in COLUMNS.items():
@@ -139,7 +139,7 @@ def load_skipgrams(prefix: PathLike, tokenizer: TokenizerLike | None = None) -> 
 
     def parse(record: bundle.Record, files: bundle.Files) -> tuple[Stamp, Examples]:
         centres, targets, labels = (np.load(files[ending].name, "r") for ending in COLUMNS)
-        return Stamp(**record["tokenizer"]), (centres, targets, labels)
+        return Stamp.from_json(record["tokenizer"]), (centres, targets, labels)
 
     made_by, examples = bundle.read(LAYOUT, prefix, parse)
     made_by.check(tokenizer)

@@ -1,7 +1,7 @@
 """Which tokenizer made a dataset."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers import Tokenizer, TokenizerLike, load
@@ -16,6 +16,10 @@ class Stamp:
     @classmethod
     def of(cls, tokenizer: Tokenizer) -> Self:
         return cls(tokenizer.kind, tokenizer.vocab_size, tokenizer.fingerprint)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        return cls(str(saved["kind"]), int(saved["vocab_size"]), str(saved["model_sha256"]))
 
     def __str__(self) -> str:
         return f"{self.kind}, {self.vocab_size:,} tokens, SHA-256 {self.model_sha256:.12}"

@@ -69,7 +69,7 @@ def _parse(prefix: Path, split: str, record: bundle.Record, files: bundle.Files)
     ids, offsets = mapped(ids_file, ID_TYPES[record["dtype"]]), mapped(offsets_file, OFFSET_TYPE)
     if offsets[-1] != len(ids):
         raise ValueError("the offsets don't fit the ids")
-    made_by, size, eot = Stamp(**record["tokenizer"]), int(record["vocab_size"]), record["eot_id"]
+    made_by, size, eot = Stamp.from_json(record["tokenizer"]), int(record["vocab_size"]), record["eot_id"]
     return TokenFile(ids, offsets, prefix.absolute(), split, record, made_by, size, eot and int(eot))
 
 

@@ -52,7 +52,7 @@ def train_embeddings(
     ids = np.flatnonzero(counts).tolist()
     if len(ids) < 2:
         raise TokbenchError(
-            f"Fewer than two known tokens occur {min_count} times or more. Use more text, or a lower --min-count."
+            f"Under two known tokens occur {min_count} times or more. Use more text, or a lower --min-count."
         )
 
     # Keys are ids as strings: names may repeat, and gensim takes a number for a position.

@@ -13,7 +13,9 @@ from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
 
-_FORMS = "Each line must hold two words and a score, or each the four words of an analogy"
+_FORMS = (
+    "Every line must hold two words and a score, or every line an analogy's four words; # starts a comment"
+)
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,7 @@ def _read_set(path: Path, encoding: str | None) -> WordSet:
         del rows[first]  # The columns' names.
     for number, cells in rows.items():
         if not all(cells) or (len(cells), _score(cells[-1]) is not None) != (3 if scored else 4, scored):
-            raise TokbenchError(
-                f'{path}, line {number}: can\'t read "{excerpt(lines[number])}". {_FORMS}; # starts a comment.'
-            )
+            raise TokbenchError(f'{path}, line {number}: can\'t read "{excerpt(lines[number])}". {_FORMS}.')
     scores = [score for cells in rows.values() if (score := _score(cells[-1])) is not None]
     return WordSet(path.name, [cells[: 2 if scored else 4] for cells in rows.values()], scores)
 

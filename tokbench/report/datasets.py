@@ -50,7 +50,7 @@ def evaluation_table(results: Sequence[Evaluation]) -> list[RenderableType]:
         for result in results
     )
     notes = [
-        "Similarity is Spearman's correlation; analogy is the share answered right, from the set's own words.",
+        "Similarity is Spearman's correlation; analogy is accuracy, choosing among the set's own words.",
         "Compare shared scores: they count only the items that all the embeddings cover.",
     ]
     return [table(header, rows, right=(3, 4, 6)), "", *notes[: 1 + several]]

@@ -1,7 +1,6 @@
 """Cut a block at ASCII white space and number the distinct runs, with no Python object for most of them."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tokbench.arrays import Offsets, TextBlock, TokenBatch, offsets_of, spans_to_indices
 from tokbench.tokenizers.vocabulary import Units
@@ -35,7 +34,7 @@ def _edges(block: TextBlock) -> tuple[Offsets, Offsets]:
     return edges[::2].copy(), edges[1::2].copy()
 
 
-def _first_equals(data: bytes, starts: Offsets, ends: Offsets) -> NDArray[np.intp]:
+def _first_equals(data: bytes, starts: Offsets, ends: Offsets) -> Offsets:
     """For each run, the index of the first run with the same bytes."""
     lengths, indices = ends - starts, np.arange(len(starts))
     words = np.ndarray(len(data) + 9, "<u8", data + bytes(_KEY_BYTES), strides=(1,))
@@ -47,7 +46,7 @@ def _first_equals(data: bytes, starts: Offsets, ends: Offsets) -> NDArray[np.int
     slots = ((low * _MIX ^ high) * _MIX_AGAIN >> 64 - bits).view(np.int64)
     claims = np.full(1 << bits, len(starts), np.int32)
     np.minimum.at(claims, slots, indices.astype(np.int32))
-    firsts = claims.take(slots).astype(np.intp)
+    firsts: Offsets = claims.take(slots).astype(np.int64)
 
     # A dictionary settles the few that found their slot taken, and those too long for a key.
     rest = np.flatnonzero((low.take(firsts) != low) | (high.take(firsts) != high) | (lengths >= _KEY_BYTES))

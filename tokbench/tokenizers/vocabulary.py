@@ -1,11 +1,12 @@
 """What `char` and `word` share: cut the text into units, count them, and look each one up."""
 
+import pickle
 import re
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count, repeat
 from typing import Any, Self
 
@@ -204,6 +205,14 @@ class VocabularyTokenizer(JsonTokenizer):
         """How many training documents hold the token."""
         return self._statistic(self.vocabulary.document_frequencies, token)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It travels with every shard, so a worker unpacks a large vocabulary only the first time."""
+        return _unpacked, (self._packed,), {"meta": self.meta}
+
+    @cached_property
+    def _packed(self) -> bytes:
+        return pickle.dumps((type(self), self.rules, self.vocabulary))
+
     def _statistic(self, values: list[int], token: str | int) -> int:
         id = self.token_to_id(token) if isinstance(token, str) else token
         if id is None:
@@ -254,6 +263,12 @@ class VocabularyTokenizer(JsonTokenizer):
         return units.types, [np.bincount(ids, minlength=size) for ids in (units.batch.ids, once_a_document)]
 
 
+@lru_cache(maxsize=2)
+def _unpacked(packed: bytes) -> Any:
+    kind, rules, vocabulary = pickle.loads(packed)
+    return kind(rules, vocabulary)
+
+
 def numbering() -> dict[Any, int]:
     """A dictionary that gives each new key the next number."""
     return defaultdict(count().__next__)
@@ -267,7 +282,7 @@ def distinct_ids(batch: TokenBatch) -> tuple[Offsets, Ids, Ids]:
     """How many distinct ids each text has; those ids, each text's in rising order; and their counts."""
     bits = int(batch.ids.max(initial=0)).bit_length()
     # Narrow keys sort twice as fast.
-    dtype = np.uint32 if (len(batch) + 1) << bits <= 2**32 and bits < 32 else np.uint64
+    dtype: Any = np.uint32 if (len(batch) + 1) << bits <= 2**32 and bits < 32 else np.uint64
     texts = np.arange(len(batch) + 1, dtype=dtype) << bits
     keys = texts[:-1].repeat(batch.lengths) | batch.ids.astype(dtype)
     keys.sort()
