@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from itertools import chain, pairwise
 from typing import Any, Self
 
@@ -41,11 +42,13 @@ class TextBlock:
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> Self:
-        texts = texts if isinstance(texts, list) else list(texts)
+        joined = BytesIO()
         try:
-            return cls.of_bytes(list(map(str.encode, texts)))
-        except UnicodeEncodeError:
-            return cls.of_bytes(list(map(utf8, texts)))  # Slower, but says what is wrong.
+            lengths = np.fromiter(map(joined.write, map(str.encode, texts)), np.int64)
+        except UnicodeEncodeError as error:
+            utf8(error.object)  # Says what is wrong.
+            raise
+        return cls(joined.getvalue(), offsets_of(lengths))
 
     @classmethod
     def of_bytes(cls, documents: Sequence[bytes]) -> Self:

@@ -1,4 +1,5 @@
 import json
+import random
 import re
 
 import pytest
@@ -120,6 +121,17 @@ def test_training_samples_to_stay_in_memory_and_says_so(cli, novel, tmp_path):
     assert meta["corpus"]["bytes"] == pytest.approx(
         meta["sampling"]["share"] * novel.stat().st_size, rel=0.15
     )
+
+
+@pytest.mark.parametrize("kind", ["bpe", "word"])
+def test_only_distinct_text_counts_against_memory(kind):
+    numbers = random.Random(0)
+    repetitive = Corpus.from_texts(f"the same few words, {n % 7}\n" for n in range(150_000))
+    varied = Corpus.from_texts(
+        f"{bytes(numbers.choices(range(97, 123), k=20)).decode()}\n" for _ in range(150_000)
+    )
+    assert not tokbench.train(kind, repetitive, 300, max_memory="225MB").meta.sampling
+    assert tokbench.train(kind, varied, 300, max_memory="225MB").meta.sampling
 
 
 def test_memory_sizes():

@@ -1,6 +1,6 @@
 """The kinds that our own engine trains."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from tokbench.tokenizers.kind import Kind, Option, too_small
 
 # Measured on text that never repeats a piece, which is the worst case.
 _MEMORY_PER_BYTE = 16
+_MEMORY_PER_PIECE = 16
 
 
 def _train_bpe(
@@ -43,9 +44,7 @@ def _start(
     vocab_size: int, split: str, special_tokens: Sequence[str], limits: dict[str, Any]
 ) -> tuple[ByteLevelBPE, int]:
     """The bytes alone, and how many ordinary tokens there is room for."""
-    pattern, special = patterns.NAMED.get(split.lower(), split), list(dict.fromkeys(special_tokens))
-    if pattern not in patterns.SCANNERS:
-        _check_pattern(pattern)
+    pattern, special = _pattern(split), list(dict.fromkeys(special_tokens))
     if clash := set(special) & set(BYTE_ALPHABET):
         raise TokbenchError(f'The special token "{min(clash)}" is the name of a byte. Choose a longer one.')
     if limits["max_token_length"] == 0:
@@ -53,6 +52,13 @@ def _start(
     if vocab_size < 256 + len(special):
         raise too_small(vocab_size, 256 + len(special))
     return ByteLevelBPE.of_bytes(pattern, special), vocab_size - len(special)
+
+
+def _pattern(split: str) -> str:
+    pattern = patterns.NAMED.get(split.lower(), split)
+    if pattern not in patterns.SCANNERS:
+        _check_pattern(pattern)
+    return pattern
 
 
 def _check_pattern(pattern: str) -> None:
@@ -81,9 +87,17 @@ def _grown(bpe: ByteLevelBPE, corpus: Corpus, size: int, limits: dict[str, Any])
 def _finished(bpe: ByteLevelBPE) -> HuggingFaceTokenizer:
     special = {text: id for id, text in enumerate(bpe.reserved, len(bpe.tokens))}
     tokenizer = HuggingFaceTokenizer(bpe.to_json(special))
-    # Known already, so the file need not be parsed for it.
+    # Known already, so the file need not be parsed for them.
     tokenizer.byte_bpe = replace(bpe, tokens=bpe.tokens + [b""] * len(special))
+    tokenizer.vocab_size = len(bpe.tokens) + len(special)
     return tokenizer
+
+
+def _bpe_memory(sample: Corpus, options: Mapping[str, Any]) -> float:
+    from tokbench.bpe.counting import count_pieces
+
+    pieces, _ = count_pieces(sample, _pattern(options["split"]))
+    return _MEMORY_PER_BYTE * pieces.bytes + _MEMORY_PER_PIECE * pieces.size
 
 
 _OPTIONS = {
@@ -100,6 +114,7 @@ BPE = Kind(
     _OPTIONS,
     lossless=True,
     memory_per_byte=_MEMORY_PER_BYTE,
+    memory_for=_bpe_memory,
 )
 SUPERWORD = Kind(
     "superword",

@@ -103,7 +103,7 @@ class HuggingFaceTokenizer(Tokenizer):
             return super().list_scores()
         return [score for _, score in vocabulary] + [0] * (self.vocab_size - len(vocabulary))
 
-    @property
+    @cached_property
     def vocab_size(self) -> int:
         return len(self._pieces)
 

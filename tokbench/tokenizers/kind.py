@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tokbench.errors import TokbenchError
 
 if TYPE_CHECKING:
+    from tokbench.corpus import Corpus
     from tokbench.tokenizers.base import Tokenizer
 
 LARGEST_VOCABULARY = 2_000_000
@@ -90,6 +91,8 @@ class Kind:
     needs_size: bool = True
     # Peak memory in training for each byte of the least repetitive text. The corpus is sampled to fit.
     memory_per_byte: float = 0
+    # For a kind that keeps only what is distinct: its peak memory on a sample, given the options.
+    memory_for: Callable[["Corpus", Mapping[str, Any]], float] | None = None
 
     def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every option's value, given or default."""

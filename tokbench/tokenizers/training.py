@@ -29,6 +29,7 @@ LONGEST_TRAINING_DOCUMENT = 1 << 20
 # Python, the libraries and the blocks in flight, before the trainer holds any text.
 _BASE_MEMORY = 200_000_000
 _LEAST_SAMPLE = 250_000
+_PROBE_BYTES = 32_000_000
 # The default vocabulary size for a text of up to so many bytes, and for a larger one.
 _SIZES = {300_000: 2000, 1_000_000: 4000, 8_000_000: 8000, 20_000_000: 16000}
 _LARGE_SIZE = 32000
@@ -73,7 +74,7 @@ class Training:
         options, limit = kind.resolve(options), memory_limit(max_memory)
         size = None if vocab_size is None else check_size(vocab_size)
         corpus = read_corpus(corpus)
-        text, sampling = _within_memory(corpus, kind, limit, seed)
+        text, sampling = _within_memory(corpus, kind, options, limit, seed)
         size = size or (suitable_size(corpus) if kind.needs_size else None)
         return cls(kind, text.cut(LONGEST_TRAINING_DOCUMENT), size, options, sampling)
 
@@ -139,7 +140,9 @@ def library_versions() -> dict[str, str]:
     return {"tokbench": __version__} | {name: version(name) for name in engines}
 
 
-def _within_memory(corpus: Corpus, kind: Kind, limit: int, seed: int) -> tuple[Corpus, dict[str, Any] | None]:
+def _within_memory(
+    corpus: Corpus, kind: Kind, options: Mapping[str, Any], limit: int, seed: int
+) -> tuple[Corpus, dict[str, Any] | None]:
     """The text to train on, and how it was sampled if the whole would not fit."""
     if not kind.memory_per_byte:
         return corpus, None
@@ -151,6 +154,12 @@ def _within_memory(corpus: Corpus, kind: Kind, limit: int, seed: int) -> tuple[C
         raise TokbenchError(
             f"{kind.name} can't train in so little memory. Allow --max-memory {least}MB or more."
         )
+    if kind.memory_for:
+        # Text repeats itself more as it grows, so what a small sample needs for each byte is enough for all.
+        probe = corpus.sample(min(fitting, _PROBE_BYTES), seed).cut(LONGEST_TRAINING_DOCUMENT)
+        fitting = int((limit - _BASE_MEMORY) / max(kind.memory_for(probe, options), 1) * probe.summary.bytes)
+        if corpus.fits(fitting):
+            return corpus, None
     share = fitting / corpus.summary.bytes
     log.warning(
         "To stay within %s MB of memory, %s trains on a seeded sample of %.1f%% of the text. See --max-memory.",

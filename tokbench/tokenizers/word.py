@@ -1,7 +1,7 @@
 """The kind `word`: cut at spaces, and with rjieba where the text is Chinese."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -28,6 +28,7 @@ _HAS_HAN = re.compile(f"[{HAN}]").search
 _WIDE = f"{HAN}\u3000-\u303f\uff00-\uffef"
 _SPACE_BESIDE_CHINESE = re.compile(f"(?<=[{_WIDE}]) | (?=[{_WIDE}])")
 _IN_WORD = np.array([not chr(code).isspace() for code in range(0x3002)])  # U+3000 is the last space.
+_MEMORY_PER_WORD = 300
 
 
 class WordTokenizer(VocabularyTokenizer):
@@ -113,6 +114,11 @@ def _train(
     return WordTokenizer.train(corpus, rules, ["<unk>", *reserved], size=vocab_size, min_freq=min_freq)
 
 
+def _memory(sample: Corpus, options: Mapping[str, Any]) -> float:
+    words = _train(sample, None, **{**options, "min_freq": 1}).tokens
+    return sum(_MEMORY_PER_WORD + 12 * len(word) for word in words)
+
+
 WORD = Kind(
     "word",
     "Words: cut at spaces, and by rjieba in Chinese",
@@ -124,4 +130,6 @@ WORD = Kind(
     },
     restore=WordTokenizer.restore,
     needs_size=False,
+    memory_per_byte=80,
+    memory_for=_memory,
 )
