@@ -60,7 +60,7 @@ def test_neighbours_and_scores_equal_gensims(small, tmp_path):
     theirs = KeyedVectors.load_word2vec_format(str(tmp_path / "x.vec"))
     expected = [cosine for _, cosine in theirs.most_similar("宝玉")]
     assert [near.similarity for near in small.similar("宝玉")] == pytest.approx(expected, abs=1e-5)
-    assert small.vector("宝玉龘黛玉") == pytest.approx((theirs["宝玉"] + theirs["黛玉"]) / 2)
+    assert small.vector("宝玉 龘 黛玉") == pytest.approx((theirs["宝玉"] + theirs["黛玉"]) / 2)
     with pytest.raises(TokbenchError, match="has a vector"):
         small.similar("龘")
 

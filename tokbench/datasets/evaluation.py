@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,7 +71,7 @@ def _evaluate(word_set: WordSet, named: dict[str, Embeddings]) -> list[Evaluatio
     vectors = {name: np.stack([_word_vector(one, word) for word in words]) for name, one in named.items()}
     everywhere = np.logical_and.reduce([table.any(axis=1) for table in vectors.values()])
 
-    def scored(table: Vectors, known: NDArray[np.bool_]) -> tuple[int, float | None]:
+    def scored(table: Vectors, known: Any) -> tuple[int, float | None]:
         covered = known[items].all(axis=1)
         if word_set.scores:
             cosines = np.sum(table[items[covered, 0]] * table[items[covered, 1]], axis=1)

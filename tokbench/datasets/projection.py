@@ -56,7 +56,8 @@ def _tsne(vectors: Matrix) -> Matrix:
     points: Matrix = np.pad(left * sizes, ((0, 0), (0, 2)))[:, :2]
     if len(points) < 5 or not points.any():
         return points
-    points, speed = points * (1e-2 / points.std()), np.zeros_like(points)
+    points *= 1e-2 / points.std()
+    speed = np.zeros_like(points)
     wanted = _affinities(_squared_distances(vectors))
     for step in range(_STEPS):
         closeness = 1 / (1 + _squared_distances(points))
@@ -64,7 +65,7 @@ def _tsne(vectors: Matrix) -> Matrix:
         # Attraction is exaggerated at first, which lets clusters form before they settle.
         pull = ((4 if step < _STEPS // 4 else 1) * wanted - closeness / closeness.sum()) * closeness
         speed = 0.8 * speed - len(points) / 4 * (pull.sum(axis=1, keepdims=True) * points - pull @ points)
-        points = points + speed
+        points += speed
     return points
 
 

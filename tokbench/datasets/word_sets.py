@@ -4,6 +4,7 @@ import csv
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from tokbench.corpus import read_lines
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
+from tokbench.progress import log
 
 _FORMS = (
     "Every line must hold two words and a score, or every line an analogy's four words; # starts a comment"
@@ -48,7 +50,8 @@ def _read_set(path: Path, encoding: str | None) -> WordSet:
     scored = any(len(cells) == 3 and _score(cells[2]) is not None for cells in rows.values())
     first = min(rows)
     if scored and len(rows[first]) == 3 and not re.search(r"^\W*\d", rows[first][2]):
-        del rows[first]  # The columns' names.
+        log.warning("%s, line %d has no score, so it is taken for the columns' names.", path, first)
+        del rows[first]
     for number, cells in rows.items():
         if not all(cells) or (len(cells), _score(cells[-1]) is not None) != (3 if scored else 4, scored):
             raise TokbenchError(f'{path}, line {number}: can\'t read "{excerpt(lines[number])}". {_FORMS}.')
@@ -74,7 +77,7 @@ def _cells(line: str) -> list[str]:
 
 def _score(cell: str) -> float | None:
     try:
-        score = float(cell.replace(",", "."))
+        score = float(unicodedata.normalize("NFKC", cell).replace(",", "."))
     except ValueError:
         return None
     return score if math.isfinite(score) else None

@@ -19,6 +19,7 @@ from tokbench.files import PathLike, write_text
 _FONT_SIZE = 14
 _FONTS = "system-ui, 'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif"
 _DOT, _INK, _CHOSEN = "#3b75af", "#1f2328", "#c2410c"
+_HALO = f"paint-order:stroke;stroke:{leather.theme.background_color};stroke-width:3"
 _PAGE = (
     '<!doctype html>\n<html lang="zh">\n<meta charset="utf-8">\n<title>Embedding map</title>\n{}\n</html>\n'
 )
@@ -45,11 +46,11 @@ def _svg(layout: Map) -> str:
     # Each label gets about the same room, however many there are.
     width = max(round(85 * math.sqrt(len(layout.labels))), 640)
     height = round(0.7 * width)
-    chart, inside = leather.Chart(), 0.08 + 0.84 * _stretched(layout.points)
+    chart, inside = leather.Chart(), 0.04 + 0.92 * _stretched(layout.points)
     chart.add_x_scale(0, 1)
     chart.add_y_scale(0, 1)
-    chart.add_x_axis(ticks=[])
-    chart.add_y_axis(ticks=[])
+    chart.set_x_axis(_NoAxis())
+    chart.set_y_axis(_NoAxis())
     chart.add_series(leather.Series(inside.tolist()), _LabelledDots(layout))
     attributes = {"viewBox": f"0 0 {width} {height}", "width": str(width), "font-family": _FONTS}
     svg = ET.Element("svg", attributes, xmlns="http://www.w3.org/2000/svg")
@@ -61,6 +62,16 @@ def _stretched(points: Matrix) -> Matrix:
     """From 0 to 1 on both axes."""
     stretched: Matrix = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
     return stretched
+
+
+class _NoAxis(leather.Axis):  # type: ignore[misc]
+    """On a t-SNE map only nearness has a meaning."""
+
+    def estimate_label_margin(self, *_: Any) -> int:
+        return 0
+
+    def to_svg(self, *_: Any) -> ET.Element:
+        return ET.Element("g")
 
 
 class _LabelledDots(leather.Shape):  # type: ignore[misc]
@@ -87,10 +98,10 @@ class _LabelledDots(leather.Shape):  # type: ignore[misc]
         ):
             chosen = index < self.layout.chosen
             if gap > _PLACES[0][2]:
-                line = ET.Element("path", d=f"M{x},{y} {label_x},{label_y}", stroke="#d0d7de")
+                line = ET.Element("path", d=f"M{x},{y} {label_x},{label_y}", stroke="#aab2bb")
                 group.insert(0, line)
             ET.SubElement(group, "circle", cx=str(x), cy=str(y), r="3", fill=_CHOSEN if chosen else _DOT)
-            style = f"font-weight:{700 if chosen else 400};paint-order:stroke;stroke:white;stroke-width:3"
+            style = f"{_HALO};font-weight:{700 if chosen else 400}"
             text = ET.SubElement(group, "text", x=str(label_x), y=str(label_y), dy="0.35em", style=style)
             text.set("fill", _CHOSEN if chosen else _INK)
             text.text = label
