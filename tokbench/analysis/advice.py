@@ -27,15 +27,14 @@ def recommendation(rows: Sequence[Row], goal: str) -> str:
     if not rivals:
         others = "the only one here that brings" if len(rows) > 1 else "the only one compared, and it brings"
         return f"Use {best['name']}: it is {others} all of this text back."
-    opening = f"For the {GOALS[goal]}, use {best['name']}"
-    if tied := [row for row in rivals if row["rank"] == 1]:
-        smallest = min([best, *tied], key=lambda row: row["vocab_size"])
-        aside = f" Of these, {smallest['name']} has the smallest vocabulary."
-        return f"{opening}, or {_names(tied, 'or')}: this text can't tell them apart." + aside * _larger(
-            best, smallest
-        )
+    opening = f"For the {GOALS[goal]}, use"
+    if len(tied := [row for row in ranked if row["rank"] == 1]) > 1:
+        smallest = min(tied, key=lambda row: row["vocab_size"])
+        aside = f" Of these, {smallest['name']} has the smallest vocabulary." * _larger(best, smallest)
+        return f"{opening} {_names(tied, 'or')}: this text can't tell them apart.{aside}"
     second, unit = rivals[0], "tokens" if goal == "tokens" else "bits"
-    lead = f"{opening}. It needs {_saving(second[f'{goal}_gap'])} fewer {unit} than {second['name']}"
+    saving = _saving(second[f"{goal}_gap"])
+    lead = f"{opening} {best['name']}. It needs {saving} fewer {unit} than {second['name']}"
     if interval := second[f"{goal}_gap_interval"]:
         lead += f" ({CONFIDENCE:.0%} interval: {_saving(interval[0])} to {_saving(interval[1])})"
     return f"{lead}, and brings all of the text back."

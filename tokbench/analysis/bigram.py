@@ -46,13 +46,13 @@ class Pairs:
         size, seen = self.vocab_size, counts > 0
         # The lower order asks after how many different tokens a token came, and falls back on all ids alike.
         contexts = np.bincount(self.seconds, seen, size)
-        alone = (
-            (contexts - DISCOUNT).clip(0) + DISCOUNT * np.count_nonzero(contexts) / size
-        ) / contexts.sum()
+        spread = DISCOUNT * np.count_nonzero(contexts) / size
+        alone = ((contexts - DISCOUNT).clip(0) + spread) / contexts.sum()
         totals = np.bincount(self.firsts, counts, size + 1)
         spared = np.where(totals > 0, DISCOUNT * np.bincount(self.firsts, seen, size + 1), 1)
-        shares: Floats = counts - DISCOUNT * seen + spared[self.firsts] * alone[self.seconds]
-        return shares / totals.clip(1)[self.firsts]
+        chances: Floats = counts - DISCOUNT * seen + spared[self.firsts] * alone[self.seconds]
+        chances /= totals.clip(1)[self.firsts]
+        return chances
 
 
 def cross_fitted_bits(batch: TokenBatch, vocab_size: int, blocks: Offsets, half: NDArray[np.bool_]) -> Floats:

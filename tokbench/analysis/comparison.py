@@ -3,6 +3,8 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from tokbench.analysis.passages import most_disputed
 from tokbench.analysis.probes import probe
 from tokbench.analysis.sampling import Sample
 from tokbench.arrays import Offsets, TextBlock
-from tokbench.corpus import Corpus
+from tokbench.corpus import Corpus, Summary
 from tokbench.errors import TokbenchError
 from tokbench.parallel import ordered_map, using
 from tokbench.tokenizers import Tokenizer
@@ -61,8 +63,9 @@ def compare_tokenizers(
     work = sum(corpus.summary.bytes for corpus in [*corpora, fit_on] if corpus)
     speeds = [_speed(tokenizer, opening, work) for tokenizer in tokenizers.values()]
     done = _measure_all(tokenizers, corpora)
+    summary = reduce(add, (corpus.summary for corpus in corpora))
     rows = [
-        _row(name, tokenizer, tally, corpora, width)
+        _row(name, tokenizer, tally, summary, width)
         for (name, tokenizer), tally in zip(tokenizers.items(), done.tallies, strict=True)
     ]
     fit_text = sampling.sample_text(fit_on, FIT_BYTES, without=done.sample.hashes) if fit_on else None
@@ -86,7 +89,7 @@ def compare_tokenizers(
         "goal": goal,
         "recommendation": advice.recommendation(rows, goal),
         "cautions": list(advice.cautions(rows, goal, blocks)),
-        "corpus": {"name": Corpus.join(corpora).name} | _extent(done.tallies[0]),
+        "corpus": {"name": _name(corpora)} | _extent(done.tallies[0]),
         "tokenizers": rows,
         "corpora": done.corpora,
         "passages": most_disputed(tokenizers.values(), done.sample),
@@ -138,21 +141,27 @@ def _measure_all(tokenizers: Mapping[str, Tokenizer], corpora: Sequence[Corpus])
     )
 
 
+def _name(corpora: Sequence[Corpus]) -> str:
+    """A shell may turn one glob into hundreds of places."""
+    return (
+        Corpus.join(corpora).name if len(corpora) <= 3 else f"{corpora[0].name} and {len(corpora) - 1:,} more"
+    )
+
+
 def _extent(tally: Tally) -> Row:
     return {key: tally.counts[key] for key in ("documents", "bytes", "characters")}
 
 
-def _row(name: str, tokenizer: Tokenizer, tally: Tally, corpora: Sequence[Corpus], width: int) -> Row:
+def _row(name: str, tokenizer: Tokenizer, tally: Tally, text: Summary, width: int) -> Row:
     row: Row = {"name": name, "kind": tokenizer.kind, "rank": None, "vocab_size": tokenizer.vocab_size}
     row |= figures(tally) | {"losses": explain(tokenizer, tally.damage)}
     example, trained_on = tally.damage.example, tokenizer.meta.corpus
-    overlap = sum(c.summary.share_in(trained_on) * c.summary.bytes for c in corpora) if trained_on else None
     return row | {
         "unranked_because": advice.why_unranked(row, tally.counts["documents"]),
         "loss_example": example and {"text": example[0], "decoded": example[1]},
         "embedding_parameters": tokenizer.vocab_size * width,
         "training_seconds": tokenizer.meta.training_seconds,
-        "training_overlap": None if overlap is None else overlap / tally.counts["bytes"],
+        "training_overlap": text.share_in(trained_on) if trained_on else None,
         "sha256": tokenizer.fingerprint,
         "probes": probe(tokenizer),
     }

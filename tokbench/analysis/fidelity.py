@@ -153,9 +153,11 @@ def _by_character(keys: Offsets) -> Counter[str]:
 
 
 def _first_difference(before: str, after: str) -> tuple[str, str]:
+    if before.strip() != after.strip():  # A change among the words shows more than a lost indent does.
+        before, after = before.strip(), after.strip()
     at = len(os.path.commonprefix([before, after]))  # noqa: RUF071 (these are not paths)
-    start = max(at - 8, 0)
-    return before[start : at + 14], after[start : at + 14]
+    start, end = max(at - 8, 0), at + 12
+    return (before[start:end] + "…" * (len(before) > end), after[start:end] + "…" * (len(after) > end))
 
 
 def _commonest(counts: Counter[str]) -> list[tuple[str, int]]:

@@ -12,7 +12,7 @@ from tokbench.tokenizers import Tokenizer
 PASSAGES = 3
 _CANDIDATES = 300
 _SHORTEST, _LONGEST = 30, 57  # In bytes: ten to nineteen Han characters, or up to a line of English.
-_PHRASE = re.compile(r"\S[^\n。！？；]*[。！？；]?")
+_PHRASE = re.compile(r"[^\s”’」』][^\n。！？；]*[。！？；]?")
 
 
 def most_disputed(tokenizers: Iterable[Tokenizer], sample: Sample) -> list[str]:
@@ -38,9 +38,10 @@ def most_disputed(tokenizers: Iterable[Tokenizer], sample: Sample) -> list[str]:
 
 
 def _phrase(text: str) -> str:
-    """The first sentence that is long enough, cut short at a space or a comma if it is too long."""
-    found = _PHRASE.findall(text)
-    phrase: str = next((each for each in found if len(each.encode()) >= _SHORTEST), "".join(found[:1]))
+    """A sentence from the middle, cut short at a space or a comma if it is too long."""
+    found: list[str] = _PHRASE.findall(text) or [""]
+    found = [each for each in found if len(each.encode()) >= _SHORTEST] or found
+    phrase = found[len(found) // 2]
     short = phrase.encode()[:_LONGEST].decode(errors="ignore")
     end = max(short.rfind(" "), short.rfind("，"))
     return short[:end] if short != phrase and end > len(short) // 2 else short.rstrip()

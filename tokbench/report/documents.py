@@ -16,7 +16,8 @@ _LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "–": "--",
+    "`": r"\textasciigrave{}",
+    "–": r"\textendash{}",
     "α": r"$\alpha$",
     "◆": r"$\diamond$",
 }
@@ -105,4 +106,4 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in visible(text))
+    return "".join(_LATEX.get(character, character) for character in visible(text)).replace("--", "-{}-")
