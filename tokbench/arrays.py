@@ -155,6 +155,11 @@ class TokenBatch:
     def __iter__(self) -> Iterator[Ids]:
         return (self.ids[start:end] for start, end in pairwise(self.offsets.tolist()))
 
+    def select(self, keep: NDArray[np.bool_]) -> "TokenBatch":
+        """The texts for which `keep` is true."""
+        ids = self.ids if keep.all() else self.ids[np.repeat(keep, self.lengths)]
+        return TokenBatch(ids, offsets_of(self.lengths[keep]))
+
     def tolist(self) -> list[list[int]]:
         ids = self.ids.tolist()
         return [ids[start:end] for start, end in pairwise(self.offsets.tolist())]

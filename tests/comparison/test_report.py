@@ -148,7 +148,9 @@ def test_the_command_writes_every_format_and_can_be_repeated(cli, models, sample
     data = json.loads(done.out)
     assert (data["recommended"], [row["rank"] for row in data["tokenizers"]]) == ("bpe", [1, None])
     assert len(list((tmp_path / "out").iterdir())) == 4
-    assert data["settings"]["command"].endswith("-t bpe.model -t word.model --seed 3")
+    assert data["settings"]["command"].endswith(
+        "-t bpe.model -t word.model --goal tokens --width 768 --seed 3"
+    )
     assert "word is not ranked" in cli("compare", sample, *models).out
 
 

@@ -58,7 +58,11 @@ def test_batches_and_segments_agree_with_encode(trained, kind, batch):
     tokenizer = trained(kind)
     rows = [tokenizer.encode(text) for text in batch]
     assert tokenizer.encode_batch(batch).tolist() == rows
-    assert tokenizer.align(TextBlock.of(batch)).tolist() == rows
+    block = TextBlock.of(batch)
+    aligned = tokenizer.align(block)
+    assert aligned.tolist() == rows
+    spans = [block.data[start:end] for start, end in zip(aligned.starts, aligned.ends, strict=True)]
+    assert spans == [token.data for text in batch for token in tokenizer.segment(text)]
     assert tokenizer.decode_batch(tokenizer.encode_batch(batch)) == [tokenizer.decode(row) for row in rows]
     for text, row in zip(batch, rows, strict=True):
         tokens = tokenizer.segment(text)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tokbench.analysis.ranking import CONFIDENCE, LEAST_BLOCKS
+from tokbench.errors import TokbenchError
 
 Row = dict[str, Any]
 
@@ -13,6 +14,12 @@ NOTABLE_OVERLAP = 0.05
 _UNEQUAL_SIZES = 1.2
 # A vocabulary of the bytes and a few special tokens is a baseline, not a rival.
 _BASELINE_SIZE = 300
+
+
+def check_goal(goal: str) -> None:
+    if goal not in GOALS:
+        choices = " or ".join(f"{name} ({meaning})" for name, meaning in GOALS.items())
+        raise TokbenchError(f'The goal can\'t be "{goal}". Choose {choices}.')
 
 
 def recommendation(rows: Sequence[Row], goal: str) -> str:

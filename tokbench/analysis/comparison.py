@@ -109,9 +109,7 @@ def compare_tokenizers(
 def _check(
     tokenizers: Mapping[str, Tokenizer], corpora: Sequence[Corpus], goal: str, width: int, seed: int
 ) -> None:
-    if goal not in advice.GOALS:
-        choices = " or ".join(f"{name} ({meaning})" for name, meaning in advice.GOALS.items())
-        raise TokbenchError(f'The goal can\'t be "{goal}". Choose {choices}.')
+    advice.check_goal(goal)
     if width < 1 or seed < 0:
         raise TokbenchError("The embedding width must be at least 1, and the seed at least 0.")
     if not tokenizers or not corpora:

@@ -78,8 +78,11 @@ def explain(tokenizer: Tokenizer, damage: Damage) -> list[dict[str, Any]]:
     if damage.unknown:
         examples = [character for character, _ in _commonest(damage.unknown)[:3]]
         count = damage.unknown.total()
-        words = f"{count:,} character{'s' * (count > 1)} became the unknown token"
-        causes.append(_cause("unknown", count, f"{words}, such as {', '.join(map(_name, examples))}"))
+        if all(tokenizer.unk_id in tokenizer.encode(character) for character in examples):
+            fate = f"became the unknown token, such as {', '.join(map(_name, examples))}"
+        else:  # Naming a character that it knows would mislead.
+            fate = "went with the words that became the unknown token"
+        causes.append(_cause("unknown", count, f"{count:,} character{'s' * (count > 1)} {fate}"))
     for character, count in _commonest(damage.missing):
         # The counts say what went and what came; encoding the character alone says which became which.
         result = "" if character.isspace() else tokenizer.decode(tokenizer.encode(character)).strip()

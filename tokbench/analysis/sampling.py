@@ -40,7 +40,7 @@ class Sample:
         )
 
     def select(self, keep: Mask) -> "Sample":
-        batches = [select_rows(batch, keep) for batch in self.batches]
+        batches = [batch.select(keep) for batch in self.batches]
         return Sample(self.text.select(keep), self.hashes[keep], self.places[keep], batches)
 
 
@@ -83,12 +83,6 @@ def by_stretch(aligned: AlignedBatch, block: TextBlock, stretches: TextBlock) ->
     # A token added at a document's end starts where the next document does.
     offsets[np.searchsorted(stretches.offsets, block.offsets)] = aligned.offsets
     return AlignedBatch(aligned.ids, offsets, aligned.starts, aligned.ends)
-
-
-def select_rows(batch: TokenBatch, keep: Mask) -> TokenBatch:
-    if keep.all():
-        return batch
-    return TokenBatch(batch.ids[np.repeat(keep, batch.lengths)], offsets_of(batch.lengths[keep]))
 
 
 def select_aligned(aligned: AlignedBatch, stretches: TextBlock, keep: Mask) -> AlignedBatch:

@@ -57,8 +57,8 @@ def sweep(
 ) -> Sweep:
     """Count the tokens of `test`, or of a held-out tenth of `corpus`, for each kind at each size."""
     found = [get_kind(name) for name in dict.fromkeys([kinds] if isinstance(kinds, str) else kinds)]
-    settings, sizes = share_out(options or {}, found), sorted(set(map(check_size, sizes)))
-    if not sizes or not found:
+    settings, steps = share_out(options or {}, found), sorted(set(map(check_size, sizes)))
+    if not steps or not found:
         raise TokbenchError("A sweep needs at least one kind and one size, such as --sizes 2000,4000,8000.")
     if test is None:
         split = hold_out(read_corpus(corpus), seed)
@@ -73,7 +73,7 @@ def sweep(
         plan = partial(
             Training.plan, kind, train, options=settings[kind.name], max_memory=max_memory, seed=seed
         )
-        points += (_by_undoing if kind.name in _NESTED else _by_training)(plan, sizes, scored)
+        points += (_by_undoing if kind.name in _NESTED else _by_training)(plan, steps, scored)
     if not points:
         raise TokbenchError("Every size is too small for these kinds. Give larger --sizes.")
     return Sweep(points)

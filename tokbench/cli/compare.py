@@ -1,9 +1,5 @@
 """`compare`."""
 
-import os
-import shlex
-import subprocess
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +12,7 @@ from tokbench.cli.common import (
     Pattern,
     Reading,
     Seed,
+    command_line,
     load_models,
     print_json,
     reads_corpus,
@@ -80,12 +77,12 @@ def compare(
         "width": width,
         "seed": seed,
     }
-    flags = {"tokenizer": models, "pattern": pattern, "fit_on": fit_on} | choices | asdict(reading)
+    flags = {"tokenizer": models, "pattern": pattern, "fit_on": fit_on} | choices
     comparison = result.compare(
         tokenizers,
         corpora,
         fit_on=fit,
-        settings={"command": _command(corpus, flags)},
+        settings={"command": command_line(["compare", *corpus], flags, reading)},
         **choices,
     )
     write_files({path: comparison.to_bytes(format) for path, format in outputs.items()})
@@ -95,14 +92,3 @@ def compare(
         print_json(comparison.to_json())
     else:
         show(*comparison.view())
-
-
-def _command(corpus: list[str], flags: dict[str, Any]) -> str:
-    """The command that gives this result again. It has no --workers, say, which can't change it."""
-    defaults = asdict(Reading()) | {"goal": "tokens", "width": _WIDTH, "seed": 0}
-    words = ["tokbench", "compare", *corpus]
-    for name, value in flags.items():
-        if value != defaults.get(name):
-            for each in value if isinstance(value, list) else [value]:
-                words += ["-t" if name == "tokenizer" else f"--{name.replace('_', '-')}", str(each)]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tokbench.analysis.advice import GOALS
+from tokbench.analysis.advice import check_goal
 from tokbench.analysis.segments import Segmentation, segment
 from tokbench.analysis.sweep import Point, Sweep, smaller_sizes
 from tokbench.corpus import Corpus, CorpusLike, refuse_to_overwrite
@@ -22,7 +22,7 @@ from tokbench.study.gathering import gather, split_and_mix
 from tokbench.study.plan import DEFAULT_KINDS, Candidate, Ingredient, Study, read_study
 from tokbench.study.result import Comparison, compare
 from tokbench.tokenizers import Tokenizer, TokenizerLike, get_kind, load, load_named
-from tokbench.tokenizers.kind import check_size, share_out, unknown
+from tokbench.tokenizers.kind import check_size, share_out
 from tokbench.tokenizers.training import Training, memory_limit, suitable_size
 
 SAMPLE_SENTENCE = "红楼梦是中国古典文学的瑰宝。"
@@ -76,8 +76,7 @@ def run(
     models, report = folder / "models", folder / "report.html"
     # All that can fail quickly comes before the crawl and the training.
     check_writable(report, models / "any.model", folder / "data" / "any.txt")
-    if study.goal not in GOALS:
-        raise unknown("goal", study.goal, GOALS)
+    check_goal(study.goal)
     limit, others = memory_limit(max_memory), load_named(study.tokenizers)
 
     gathered = gather(study, folder / "data", url, delay)
@@ -93,7 +92,7 @@ def run(
         curves[name] = candidate.name
     scored = trained | {f"{name} (given)" if name in trained else name: each for name, each in others.items()}
 
-    settings = {"command": command, "vocab_sizes": list(sizes)}
+    settings: dict[str, Any] = {"command": command, "vocab_sizes": list(sizes)}
     settings |= {f"{each.name} options": dict(each.options) for each in study.candidates if each.options}
     comparison = compare(
         scored,

@@ -152,13 +152,8 @@ class Tokenizer(ABC):
     def align(self, block: TextBlock) -> AlignedBatch:
         """`encode_batch`, with the bytes of the block that each token stands for."""
         if self._spells_text or not len(block):
-            aligned = spans.laid_end_to_end(block, self.encode_batch(block), self.token_lengths)
-            if aligned is not None:
-                return aligned
-        aligned = self.locate(block)
-        if self._tail_lengths.any():
-            spans.part_characters(block, aligned, self.token_bytes, self._tail_lengths)
-        return aligned
+            return spans.laid_end_to_end(block, self.encode_batch(block), self.token_lengths, self._located)
+        return self._located(block)
 
     def segment(self, text: str) -> list[Token]:
         """The tokens of `text`, each with its span in characters."""
@@ -241,6 +236,12 @@ class Tokenizer(ABC):
                 f"The id {id} is out of range: this tokenizer's ids run from 0 to {self.vocab_size - 1}. "
                 "Were the ids made by another one?"
             )
+
+    def _located(self, block: TextBlock) -> AlignedBatch:
+        aligned = self.locate(block)
+        if self._tail_lengths.any():
+            spans.part_characters(block, aligned, self.token_bytes, self._tail_lengths)
+        return aligned
 
     @cached_property
     def _ids(self) -> dict[str, int]:

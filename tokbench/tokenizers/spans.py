@@ -1,6 +1,6 @@
 """Work out which bytes of a text each token stands for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 
 import numpy as np
@@ -13,12 +13,22 @@ def character_offsets(block: TextBlock) -> Offsets:
     return np.append(np.flatnonzero(block.array & 0xC0 != 0x80), len(block.data))
 
 
-def laid_end_to_end(block: TextBlock, batch: TokenBatch, token_lengths: Offsets) -> AlignedBatch | None:
-    """The spans of tokens that spell their text, or None if their lengths show that they don't."""
+def laid_end_to_end(
+    block: TextBlock, batch: TokenBatch, token_lengths: Offsets, locate: Callable[[TextBlock], AlignedBatch]
+) -> AlignedBatch:
+    """The spans of tokens that spell their text. `locate` does the documents whose lengths show otherwise."""
     edges = offsets_of(token_lengths[batch.ids])
-    if not np.array_equal(edges[batch.offsets], block.offsets):
-        return None
-    return AlignedBatch(batch.ids, batch.offsets, edges[:-1], edges[1:])
+    firsts = edges[batch.offsets]
+    odd = np.diff(firsts) != block.lengths
+    if not odd.any():
+        return AlignedBatch(batch.ids, batch.offsets, edges[:-1], edges[1:])
+    shift = np.repeat((block.offsets - firsts)[:-1], batch.lengths)
+    starts, ends = edges[:-1] + shift, edges[1:] + shift
+    rest = block.select(odd)
+    located, tokens = locate(rest), np.repeat(odd, batch.lengths)
+    shift = np.repeat(block.offsets[:-1][odd] - rest.offsets[:-1], located.lengths)
+    starts[tokens], ends[tokens] = located.starts + shift, located.ends + shift
+    return AlignedBatch(batch.ids, batch.offsets, starts, ends)
 
 
 def from_reported(
