@@ -29,6 +29,10 @@ def environment(folder: Path, *requirements: str) -> str:
         pip = [python, "-m", "pip"] if own_pip else [sys.executable, "-m", "pip", "--python", python]
         if subprocess.call([*pip, "install", "--quiet", *requirements], cwd=ROOT, stdout=sys.stderr):
             sys.exit("pip failed; its message is above. Mend that, and run this again.")
+        if folder.is_relative_to(ROOT):
+            # Python 3.11 reads the link to this folder in the locale's encoding, which a Chinese name breaks.
+            for link in folder.glob("[Ll]ib/**/site-packages/*tokbench*.pth"):
+                link.write_text(os.path.relpath(ROOT, link.parent), encoding="utf-8")
         stamp.touch()
     return python
 

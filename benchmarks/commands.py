@@ -2,8 +2,8 @@
 
 python benchmarks/commands.py [train] [encode] [by-kind] [others] [reading] [sweep]
 
-The small input is the bundled sample, or one sentence where a command takes a text. The large one is the novel
-for training, and 8 MB of the classics for the rest.
+The small input is the bundled sample, or one sentence where a command takes a text. The large one is the
+novel for training, and 8 MB of the classics for the rest.
 """
 
 import io

@@ -34,7 +34,7 @@ COMMANDS = {
 
 def write_varied(path, megabytes):
     """The classics and the novels, again and again, each time with a seventh of the Han characters and of
-    the letters exchanged in a new way. Every round brings new words and new paragraphs, as real text would."""
+    the letters exchanged in a new way. So every round brings new words and new paragraphs."""
     halves = [corpus(name).read_text("utf-8").split("\n") for name in ("zh/classics.txt", "en/novels.txt")]
     slices = (
         "\n".join(lines[len(lines) * n // 60 : len(lines) * (n + 1) // 60])

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container
 
 from crawlers.chapter import Body
+from crawlers.wording import EXCUSE
 
 SHORT = 1000  # Characters. A block page has fewer, and under a fifth as many as the longest chapter.
 
@@ -27,6 +28,8 @@ def doubts(bodies: dict[int, Body], rejected: Container[str]) -> dict[int, str]:
             return None
         if body.text in rejected or (body.guessed and recipe_fits) or (titles_show and not body.titled):
             return "is short and unlike the other chapters, as a block page would be"
+        if len(body.text) < SHORT / 5 and EXCUSE.search(body.text):
+            return "is short, and reads like a block page"
         if all(chapters_with[line] > 1 for line in body.text.split("\n")):
             return "is empty but for lines that other chapters have too"
         return None

@@ -31,6 +31,12 @@ ALL_CHAPTERS = re.compile(rf"(?i)\W*(?:{_ALL})\W*$")
 # Alone, or as a label before a title: 下一回：第二回…
 NAVIGATION = re.compile(rf"(?i)\W*(?:{_NEXT}|{_OTHER_WAYS})(?:\W*$|\s*[:：|])")
 NAVIGATION_WORDS = re.compile(rf"(?i){_NEXT}|{_OTHER_WAYS}|[没沒]有了")
+# What a site says in place of a chapter.
+EXCUSE = re.compile(
+    r"(?i)([访訪][问問]|[请請]求|操作).{0,4}([频頻]繁|太快|[过過]快|受限|被拒)|稍[后後候].?[再重][试試]"
+    r"|[验驗][证證][码碼]|正在(手打|更新|[转轉][码碼]|加[载載])|[请請].?登[录錄入]"
+    r"|too many requests|access denied|try again later|captcha|enable javascript|rate limit"
+)
 TO_BE_CONTINUED = re.compile(r"\W*本小?[章节節]{1,2}[还還]?[未没沒]有?完.{0,12}下一[页頁].{0,24}$")
 
 

@@ -12,8 +12,9 @@ PAGE = Path(__file__).with_name("commands.md")
 INTRODUCTION = """\
 # Command reference
 
-`docs/write_commands.py` makes this page from `--help`. Results go to standard output, and notes and progress to
-standard error, both in UTF-8. A mistake exits with 1, or with 2 if the flags can't be parsed; Ctrl-C with 130.
+`docs/write_commands.py` makes this page from `--help`. Results go to standard output, and notes and
+progress to standard error, both in UTF-8. A mistake exits with 1, or with 2 if the flags can't be parsed.
+Ctrl-C exits with 130.
 """
 
 

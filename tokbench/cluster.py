@@ -68,8 +68,8 @@ def connect(address: str) -> Iterator[Cluster]:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise TokbenchError(
-            f"Can't reach a Dask scheduler at {address}. Start one with `dask scheduler`, and give the address "
-            "that it prints, such as tcp://127.0.0.1:8786."
+            f"Can't reach a Dask scheduler at {address}. Start one with `dask scheduler`, and give the "
+            "address that it prints, such as tcp://127.0.0.1:8786."
         ) from error
     with client:
         try:

@@ -21,6 +21,8 @@ def utf8(text: str) -> bytes:
 
 def visible(text: str) -> str:
     """`text` on one line, with whatever a terminal would act on or hide written as an escape."""
+    if text.isprintable():
+        return text
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode("ascii"), text)
 
 
@@ -32,6 +34,8 @@ def harmless(text: str) -> str:
 def readable(data: bytes) -> str:
     """`data` as text, with each byte of a partial character written like `<0xE9>`."""
     text = data.decode(errors="surrogateescape")
+    if text.isprintable():
+        return text
     return re.sub("[\udc80-\udcff]", lambda match: f"<0x{ord(match[0]) - 0xDC00:02X}>", text)
 
 

@@ -1,5 +1,6 @@
 """Optional dependencies."""
 
+import sys
 from importlib import import_module
 from types import ModuleType
 
@@ -12,5 +13,6 @@ def require(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ImportError as error:
         raise TokbenchError(
-            f'This needs the "{extra}" extra ({error}). In tokbench\'s folder, run: pip install ".[{extra}]"'
+            f'This needs the "{extra}" extra ({error}). '
+            f'In the folder of tokbench\'s source, run: {sys.executable} -m pip install ".[{extra}]"'
         ) from error

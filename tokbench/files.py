@@ -52,13 +52,13 @@ def replacing(*paths: PathLike) -> Iterator[list[Path]]:
     try:
         with ExitStack() as stack:
             for target in sorted(targets):
-                stack.enter_context(_turn_to_write(target))
+                stack.enter_context(turn_to_write(target))
             for draft in drafts:
                 draft.unlink(missing_ok=True)
                 stack.callback(draft.unlink, missing_ok=True)
             yield drafts
             for draft, target in zip(drafts, targets, strict=True):
-                _settle(draft, target)
+                settle(draft, target)
             for draft, target in zip(drafts, targets, strict=True):
                 draft.replace(target)
     except BrokenPipeError:
@@ -66,7 +66,7 @@ def replacing(*paths: PathLike) -> Iterator[list[Path]]:
     except OSError as error:
         if error.filename and Path(os.fsdecode(error.filename)).parent not in {t.parent for t in targets}:
             raise  # The block failed on some other file.
-        raise _unwritable(paths[-1], error.strerror or str(error)) from error
+        raise unwritable(paths[-1], error.strerror or str(error)) from error
 
 
 def draft_of(target: Path) -> Path:
@@ -78,20 +78,20 @@ def check_writable(*paths: PathLike) -> None:
     for path in paths:
         target = Path(path).resolve()
         if target.exists() and not target.is_file():
-            raise _unwritable(path, "it is a folder or a device, not a file")
+            raise unwritable(path, "it is a folder or a device, not a file")
         folder = next(parent for parent in target.parents if parent.exists())
         if not folder.is_dir():
-            raise _unwritable(path, f"{folder} is a file, not a folder")
+            raise unwritable(path, f"{folder} is a file, not a folder")
         if not os.access(folder, os.W_OK):
-            raise _unwritable(path, f"no permission to write in {folder}")
+            raise unwritable(path, f"no permission to write in {folder}")
 
 
-def _unwritable(path: PathLike, reason: str) -> TokbenchError:
+def unwritable(path: PathLike, reason: str) -> TokbenchError:
     return TokbenchError(f"Can't write {path}: {reason}. Mend that, or choose another place for the output.")
 
 
 @contextmanager
-def _turn_to_write(target: Path) -> Iterator[None]:
+def turn_to_write(target: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     new_folders = [folder for folder in target.parents if not folder.exists()]
@@ -114,7 +114,7 @@ def _turn_to_write(target: Path) -> Iterator[None]:
                 folder.rmdir()  # It is empty only if the write failed.
 
 
-def _settle(draft: Path, target: Path) -> None:
+def settle(draft: Path, target: Path) -> None:
     """Put the draft on the disk, where a full disk shows, and give it the old file's permissions."""
     with draft.open("r+b") as file:
         os.fsync(file.fileno())

@@ -76,9 +76,7 @@ def ordered_map(
     else:
         threads = ThreadPoolExecutor(workers)
         try:
-            yield from _in_order(
-                partial(threads.submit, work), chain(first, items), 2 * workers
-            )
+            yield from _in_order(partial(threads.submit, work), chain(first, items), 2 * workers)
         finally:
             threads.shutdown(wait=False)
 

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import lzma
+import shutil
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -128,8 +129,28 @@ def test_damaged_gb18030_is_never_garbled(write, sample):
     data = sample.read_text("utf-8").encode("gb18030")
     cut = data.index(b"\n", 3000) + 1
     path = write(data[:cut] + b"\xff" + data[cut:])
-    assert "--encoding" in refusal(path)
-    assert f"byte offset {cut}" in refusal(path, encoding="gb18030")
+    assert f"byte offset {cut}): these bytes are not gb18030" in refusal(path)
+
+
+def test_the_euro_of_windows_code_pages(write):
+    big5 = "".join(TRADITIONAL * 20) + "約翰‧史密斯付了€5～6。\n"
+    assert read_text(write(big5.encode("cp950"))) == big5
+    gbk = "".join(SIMPLIFIED * 20)
+    assert read_text(write(gbk.encode("gbk") + b"5\x80\n")) == gbk + "5€\n"
+    assert "--encoding" in refusal(write("".join(f"€{line}" for line in TRADITIONAL * 20).encode("cp950")))
+
+
+@pytest.mark.parametrize("format", ["gztar", "zip"])
+def test_archives_are_refused(tmp_path, write, sample, format):
+    folder = write(sample.read_bytes(), "book/a.txt").parent
+    assert "Unpack it" in refusal(shutil.make_archive(tmp_path / "book", format, folder))
+
+
+def test_a_table_saved_as_txt_is_known_by_its_field(write, caplog):
+    path = write("编号\t内容\r\n1\t天气很好\r\n".encode("utf-16"))
+    assert tokbench.train("char", path, field="内容").tokens[:-2] == sorted("天气很好")
+    assert len(list(read_corpus(path, field="body"))) == 2
+    assert "read as plain text" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -146,11 +167,16 @@ def test_missing_file_and_unknown_encoding(tmp_path, write):
 
 
 def test_folders_and_globs_are_read_in_natural_order(tmp_path, write):
-    for name in ("第10回.txt", "第2回.txt", "sub/x.txt", ".hidden"):
+    for name in ("第10回.txt", "第2回.txt", "第三回.txt", "sub/x.txt", ".hidden"):
         write(f"{name}\n", f"book [1]/{name}")
     write(bytes(range(256)), "book [1]/cover.jpg")
-    assert list(read_corpus(tmp_path / "book [1]")) == ["sub/x.txt\n", "第2回.txt\n", "第10回.txt\n"]
-    assert list(read_corpus(tmp_path / "*" / "第*.txt")) == ["第2回.txt\n", "第10回.txt\n"]
+    assert list(read_corpus(tmp_path / "book [1]")) == [
+        "sub/x.txt\n",
+        "第2回.txt\n",
+        "第三回.txt\n",
+        "第10回.txt\n",
+    ]
+    assert list(read_corpus(tmp_path / "book [1]" / "第?回.txt")) == ["第2回.txt\n", "第三回.txt\n"]
 
 
 def test_json_lines_and_arrays(write):
@@ -159,6 +185,7 @@ def test_json_lines_and_arrays(write):
     assert list(read_corpus(write(lines.encode("utf-8-sig"), "a.JSONL"))) == ROWS
     assert list(read_corpus(write(json.dumps(rows, indent=1), "a.json"))) == ROWS
     assert list(read_corpus(write(json.dumps(rows), "b.json"))) == ROWS
+    assert list(read_corpus(write(json.dumps(rows[0], indent=1), "c.json"))) == ROWS[:1]
 
 
 @pytest.mark.parametrize(

@@ -117,7 +117,7 @@ def test_retries_are_bounded(status, tries, site, crawled):
 def test_an_unreachable_site_points_to_a_local_file(crawled, output):
     with closed_port() as url, pytest.raises(TokbenchError, match=r"(?s)Can't reach.*tokbench run FILE"):
         crawled("hongloumeng", url=url)
-    assert not list(output.parent.iterdir())
+    assert not output.parent.exists()
 
 
 def test_redirects_on_the_site_are_followed(site, crawled):

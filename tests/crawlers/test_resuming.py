@@ -79,6 +79,12 @@ def test_a_block_page_in_the_sites_own_frame(crawled):
             crawled("hongloumeng", url=site.url)
 
 
+def test_a_block_page_under_the_chapters_own_title(crawled):
+    book = [*BOOK[:5], Chapter(BOOK[5].title, [BLOCKED]), *BOOK[6:]]
+    with novel_site(book) as site, pytest.raises(TokbenchError, match=r"Chapter 6.*block page"):
+        crawled("hongloumeng", url=site.url)
+
+
 @pytest.mark.parametrize("layout", ["5000yan-2021", "unknown-blog"])
 def test_a_short_chapter_is_a_chapter(layout, crawled):
     book = [*BOOK, Chapter("后记", ["全书到此为止。"])]

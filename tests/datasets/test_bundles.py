@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import tokbench
 from tokbench import TokbenchError
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "formats" / "1" / "datasets"
 
 
 def contents(prefix):

@@ -103,8 +103,9 @@ def test_a_worker_killed_in_mid_job(scheduler, corpus, tmp_path):
             victim.touch(exist_ok=False)
         except FileExistsError:
             time.sleep(0.05)
-            return block.data[-99:], os.getpid()
-        psutil.Process().kill()
+        else:
+            psutil.Process().kill()
+        return block.data[-99:], os.getpid()
 
     with tokbench.using(scheduler=scheduler):
         tails, processes = zip(*opened.map(measure), strict=True)

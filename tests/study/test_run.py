@@ -85,6 +85,12 @@ def test_a_users_file_is_cleaned_only_on_request(cli, sample, tmp_path, name):
         assert any(".clean." in path.name for path in (tmp_path / "data").iterdir()) != kept
 
 
+def test_a_run_does_not_read_its_own_outputs(cli, sample, tmp_path):
+    (tmp_path / "book.txt").write_bytes(sample.read_bytes())
+    first, second = (json.loads(cli("run", ".", "--kind", "char", "--clean", "--json").out) for _ in range(2))
+    assert first["corpus"] == second["corpus"]
+
+
 def test_options_and_ready_made_tokenizers(trained, sample, tmp_path):
     done = tokbench.run(
         sample,

@@ -23,6 +23,12 @@ def test_encode_and_decode_pipe(cli, model, trained, tmp_path):
     assert str(trained("bpe").eot_id) in cli("encode", model, TEXT, "--special").out.split()
 
 
+def test_a_huge_text_is_encoded_in_parts_with_the_same_ids(cli, model, trained, sample, monkeypatch):
+    monkeypatch.setattr("tokbench.datasets.encoding.LONGEST_WHOLE", 3000)
+    expected = trained("bpe").encode(sample.read_text("utf-8"))
+    assert json.loads(cli("encode", model, "--file", sample, "--json").out) == {"ids": expected}
+
+
 def test_bad_ids(cli, model):
     assert cli("decode", model, 1, 999_999).failed_with("999999", "0 to 2999")
     assert cli("decode", model, -5).failed_with("out of range")

@@ -108,6 +108,4 @@ def _source_hash() -> str:
 
 @cache
 def _announce_compiling() -> None:
-    log.info(
-        "Compiling the BPE engine for this machine. That takes some seconds, and is kept for later runs."
-    )
+    log.info("Compiling kernels for this machine. That takes some seconds, and is kept for later runs.")

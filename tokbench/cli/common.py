@@ -54,6 +54,10 @@ Delay = Annotated[
     float | None,
     typer.Option(metavar="S", help="Seconds between requests.  [default: 1, or 0 on this machine]"),
 ]
+Skip = Annotated[
+    list[int] | None,
+    typer.Option(metavar="N", help="Do without the Nth chapter, if the site lacks it. Repeat it."),
+]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The seed of every random choice.")]
 MaxMemory = Annotated[
     str | None,
@@ -153,10 +157,10 @@ def load_models(models: list[str] | None, pattern: str | None = None) -> dict[st
     return load_named(models, pattern=pattern)
 
 
-def print_json(value: Any, indent: int | None = 2) -> None:
+def print_json(value: Any) -> None:
     from tokbench.files import json_bytes
 
-    print_exactly(json_bytes(value, indent).decode())
+    print_exactly(json_bytes(value).decode())
 
 
 def print_exactly(text: str) -> None:

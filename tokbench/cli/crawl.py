@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tokbench.cli.common import AsJson, Delay, SiteUrl, print_json, show
+from tokbench.cli.common import AsJson, Delay, SiteUrl, Skip, print_json, show
 
 
 def crawl(
@@ -20,10 +20,7 @@ def crawl(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The text file to write.")],
     url: SiteUrl = None,
     delay: Delay = None,
-    skip: Annotated[
-        list[int] | None,
-        typer.Option(metavar="N", help="Do without the Nth chapter, if the site lacks it. Repeat it."),
-    ] = None,
+    skip: Skip = None,
     as_json: AsJson = False,
 ) -> None:
     """Fetch a book's chapters from a site, in order, each under its title.

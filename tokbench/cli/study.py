@@ -17,6 +17,7 @@ from tokbench.cli.common import (
     Seed,
     Settings,
     SiteUrl,
+    Skip,
     VocabSize,
     command_line,
     parse_settings,
@@ -61,6 +62,7 @@ def run(
     ] = None,
     url: SiteUrl = None,
     delay: Delay = None,
+    skip: Skip = None,
     max_memory: MaxMemory = None,
     seed: Annotated[
         int | None, typer.Option(metavar="N", min=0, help="The seed of every random choice.  [default: 0]")
@@ -73,7 +75,13 @@ def run(
     from tokbench.study.run import run as run_study
 
     choices = {"vocab_size": vocab_size, "clean": clean, "goal": goal, "seed": seed, "url": url}
-    flags = {"kind": kinds, "set": settings, "tokenizer": models, "max_memory": max_memory} | choices
+    flags = {
+        "kind": kinds,
+        "set": settings,
+        "tokenizer": models,
+        "skip": skip,
+        "max_memory": max_memory,
+    } | choices
     done = run_study(
         source,
         output,
@@ -81,6 +89,7 @@ def run(
         options=parse_settings(settings),
         tokenizers=models or (),
         delay=delay,
+        skip=skip or (),
         max_memory=max_memory,
         reading=asdict(reading),
         command=command_line(["run", *(source or ())], flags, reading),

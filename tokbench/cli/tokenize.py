@@ -59,9 +59,8 @@ def train(
             {"kind": found.name, "vocab_size": tokenizer.vocab_size, "model": str(model), "seconds": seconds}
         )
     else:
-        print(
-            f"Trained {found.name} with {tokenizer.vocab_size:,} tokens in {seconds:.1f} s: {visible(str(model))}"
-        )
+        size = f"{tokenizer.vocab_size:,} tokens"
+        print(visible(f"Trained {found.name}: {size} in {seconds:.1f} s. Saved {model}."))
 
 
 def encode(
@@ -77,19 +76,18 @@ def encode(
 ) -> None:
     """Turn text into ids."""
     from tokbench.corpus import read_text
+    from tokbench.datasets.encoding import encode_whole
     from tokbench.tokenizers import load
+    from tokbench.tokenizers.ids import format_ids
 
     if text is not None and file is not None:
         raise TokbenchError("Give a TEXT or --file, not both.")
     tokenizer = load(model, pattern=pattern)
-    ids = tokenizer.encode(read_text(file or "-", encoding) if text is None else text, special)
-    if as_json:
-        print_json({"ids": ids}, indent=None)
-        return
-    step = 1 << 16  # A string for every id at once would take twenty times the text's memory.
-    for start in range(0, len(ids), step):
-        print_exactly(" " * bool(start) + str(ids[start : start + step])[1:-1].replace(",", ""))
-    print_exactly("\n")
+    parts = encode_whole(tokenizer, read_text(file or "-", encoding) if text is None else text, special)
+    print_exactly('{"ids": [' * as_json)
+    for written in format_ids(parts, ", " if as_json else " "):
+        print_exactly(written)
+    print_exactly("]}" * as_json + "\n")
 
 
 def decode(

@@ -5,56 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
+from tokbench.corpus.charsets import ENCODINGS, STRICT
 from tokbench.errors import TokbenchError
 
 CHUNK_BYTES = 1 << 20
 LONGEST_DOCUMENT = 1 << 30
-ENCODINGS = ("utf-8", "utf-16", "gb18030", "big5", "shift_jis", "windows-1252")
 
 # A lone CR counts only once the next byte shows that no LF follows it.
 LINE_END = re.compile(rb"\n|\r(?=[^\r\n])")
-
-_LIKELY = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5hkscs", "cp932", "cp1252")
-# Offered to chardet too, or it would force Korean or Russian text into one of the likely ones.
-_OTHERS = ("cp949", "euc_jis_2004", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874")
-_CONTROL_BYTES = bytes([*range(8), *range(14, 26)])
-
-
-class BinaryFileError(TokbenchError):
-    """The file is not text."""
-
-
-def known_encoding(name: str) -> str:
-    try:
-        "".encode(name)  # Unlike codecs.lookup, this refuses `hex` and `zip`.
-    except (LookupError, ValueError):
-        raise TokbenchError(f'Unknown encoding "{name}". Usual ones: {", ".join(ENCODINGS)}.') from None
-    return codecs.lookup(name).name.removesuffix("-sig")
-
-
-def detect_encoding(head: bytes, name: str) -> str:
-    """The encoding of a file that begins with `head`. In doubt it is UTF-8, which fails loudly if wrong."""
-    as_utf8 = codecs.utf_8_decode(head, "ignore", False)[0]
-    damaged = len(head) - len(as_utf8.encode())
-    binary = 10 * (len(head) - len(head.translate(None, _CONTROL_BYTES))) > len(head)
-    multibyte = len(as_utf8) - len(as_utf8.encode("ascii", "ignore"))
-    if not binary and 2 * damaged <= multibyte:
-        return "utf-8"
-
-    import chardet
-
-    guess = chardet.detect(
-        head, include_encodings=_LIKELY + _OTHERS, compat_names=False, no_match_encoding=None
-    )
-    encoding = guess["encoding"]
-    if encoding is None and (binary or b"\0" in head):
-        raise BinaryFileError(f"{name} is a binary file, not text. If it is text, name its --encoding.")
-    # Nearly any bytes pass for Windows-1252, damaged Chinese and UTF-8 included.
-    western = head.decode("ascii", "ignore")
-    plausible = encoding != "cp1252" or (len(western) > 0.7 * len(head) and 4 * multibyte < damaged)
-    if encoding and plausible and (encoding in _LIKELY or guess["confidence"] > 0.3):
-        return encoding
-    return "utf-8"
 
 
 def unix_line_ends(data: bytes) -> bytes:
@@ -65,20 +23,20 @@ def unix_line_ends(data: bytes) -> bytes:
 
 def undecodable(name: str, encoding: str, line: int, byte: int) -> TokbenchError:
     return TokbenchError(
-        f"{name}, line {line} (byte offset {byte}): these bytes are not {encoding}. If the file is in another "
-        "encoding, name it with --encoding (such as --encoding gb18030); otherwise mend the damaged place."
+        f"{name}, line {line} (byte offset {byte}): these bytes are not {encoding}. Mend the damaged place, "
+        f"or if the file is in another encoding, name it with --encoding ({', '.join(ENCODINGS)}...)."
     )
 
 
 def too_long(name: str, line: int) -> TokbenchError:
     return TokbenchError(
-        f"{name}, line {line}: a document is over the limit of {LONGEST_DOCUMENT >> 30} GiB. Break it into lines."
+        f"{name}, line {line}: a document is over the limit of {LONGEST_DOCUMENT >> 30} GiB. Break it up."
     )
 
 
 def whole_lines(stream: IO[bytes], encoding: str, name: str) -> Iterator[tuple[bytes, int]]:
     """Yield the stream's text as runs of whole lines in UTF-8, each with the number of its first line."""
-    decoder = codecs.getincrementaldecoder(encoding)()
+    decoder = codecs.getincrementaldecoder(encoding)(STRICT)
     unfinished = bytearray()
     position, line = 0, 1
     while True:

@@ -1,17 +1,21 @@
 """The one way in for users' files: corpora, whole texts and word lists."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.resources import files
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
+from tokbench.corpus.charsets import known_encoding
 from tokbench.corpus.corpus import Corpus
-from tokbench.corpus.decoding import known_encoding
 from tokbench.corpus.shards import DOCUMENT_MODES, join_small, line_shards, shards_of
 from tokbench.corpus.sources import FORMATS, Source, find_sources
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
+from tokbench.progress import log
+
+READING_KEYS = ("encoding", "field", "documents", "format")
 
 CorpusLike = Corpus | PathLike | Iterable[PathLike | Corpus]
 
@@ -23,13 +27,19 @@ def read_corpus(
     field: str | None = None,
     documents: str = "line",
     format: str | None = None,
+    exclude: Callable[[Path], bool] | None = None,
 ) -> Corpus:
-    """Open files, folders, globs, URLs or `-` (standard input) as one corpus. A `Corpus` passes through."""
+    """Open files, folders, globs, URLs or `-` (standard input) as one corpus. A `Corpus` passes through.
+
+    `exclude` tells which files of a folder or glob to pass over.
+    """
     if isinstance(places, Corpus):
         return places
     if not isinstance(places, str | os.PathLike):
         parts = [
-            read_corpus(place, encoding=encoding, field=field, documents=documents, format=format)
+            read_corpus(
+                place, encoding=encoding, field=field, documents=documents, format=format, exclude=exclude
+            )
             for place in places
         ]
         if not parts:
@@ -38,9 +48,11 @@ def read_corpus(
 
     _check_choice("--documents", documents, DOCUMENT_MODES)
     _check_choice("--format", format or "text", dict.fromkeys(FORMATS.values()))
-    sources = _find(places, encoding, format, field)
+    sources = _find(places, encoding, format, field, exclude)
     name = "standard input" if places == "-" else os.fspath(places)
-    plain = all(s.encoding == "utf-8" and s.format in ("text", "jsonl") and not s.packed for s in sources)
+    if field and all(source.format == "text" for source in sources):
+        log.warning('%s is read as plain text, which has no column "%s". See --format.', name, field)
+    plain = all(source.format in ("text", "jsonl") and not source.streamed for source in sources)
     corpus = Corpus(
         name,
         lambda: join_small(chain.from_iterable(shards_of(source, documents) for source in sources)),
@@ -50,6 +62,11 @@ def read_corpus(
     if not any(len(shard.load()) for shard in corpus.shards()):
         raise TokbenchError(f"{name} is empty: it holds no text. Check that it is the right file.")
     return corpus
+
+
+def reading_options(keywords: dict[str, Any]) -> dict[str, Any]:
+    """Take the keywords of `read_corpus` out of a call's other options."""
+    return {key: keywords.pop(key) for key in READING_KEYS if key in keywords}
 
 
 def read_text(place: PathLike, encoding: str | None = None) -> str:
@@ -88,9 +105,9 @@ def _runs_of_text(place: PathLike, encoding: str | None) -> Iterator[str]:
             yield shard.read().decode()
 
 
-def _find(place: PathLike, encoding: str | None, format: str | None, field: str | None) -> list[Source]:
+def _find(place: PathLike, encoding: str | None, *more: Any) -> list[Source]:
     try:
-        return find_sources(place, encoding and known_encoding(encoding), format, field)
+        return find_sources(place, encoding and known_encoding(encoding), *more)
     except (OSError, ValueError) as error:  # A name that is too long, say, or holds a NUL.
         raise TokbenchError(
             f"Can't open {os.fspath(place)[:100]}: {getattr(error, 'strerror', error)}."

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -109,13 +110,12 @@ def parquet_texts(source: Source) -> Iterator[str]:
 
 
 def _json_lines(data: bytes) -> Iterable[bytes]:
-    """The lines of `data`; or all of it as one, if it is a JSON array laid out over many lines."""
-    return [data] if is_laid_out_array(data) else data.split(b"\n")
+    return [data] if is_laid_out(data) else data.split(b"\n")
 
 
-def is_laid_out_array(data: bytes) -> bool:
-    first_line = data[:4096].lstrip().partition(b"\n")
-    return first_line[0][:1] == b"[" and bool(first_line[1]) and not first_line[0].rstrip().endswith(b"]")
+def is_laid_out(data: bytes) -> bool:
+    """Whether `data` begins one JSON value that is laid out over many lines."""
+    return bool(re.match(rb"\s*(\{|\[([^\n]*[^\]\s])?)[ \t]*\n", data[:4096]))
 
 
 def _bad_json(index: int, message: str) -> BadRecordError:

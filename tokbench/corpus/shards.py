@@ -157,12 +157,11 @@ class FileRange(Lines):
 
 def line_shards(source: Source) -> Iterator[Lines]:
     """A text or JSON Lines file as runs of whole lines."""
-    plain = source.encoding == "utf-8" and not source.packed
-    shards: Iterator[Lines] = iter(_file_ranges(source)) if plain else _decoded_lines(source)
+    shards: Iterator[Lines] = _decoded_lines(source) if source.streamed else iter(_file_ranges(source))
     first = next(shards, None)
     if first is None:
         return
-    if source.format == "jsonl" and records.is_laid_out_array(first.read()):
+    if source.format == "jsonl" and records.is_laid_out(first.read()):
         yield DecodedLines(source, _joined(chain([first], shards), source, records.LONGEST_RECORD), 1)
     else:
         yield from chain([first], shards)

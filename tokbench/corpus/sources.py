@@ -2,7 +2,7 @@
 
 import atexit
 import bz2
-import glob
+import codecs
 import gzip
 import hashlib
 import lzma
@@ -12,7 +12,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -20,7 +20,9 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote, urlsplit
 
-from tokbench.corpus.decoding import CHUNK_BYTES, BinaryFileError, detect_encoding
+from tokbench.corpus.charsets import BinaryFileError, detect_encoding
+from tokbench.corpus.decoding import CHUNK_BYTES
+from tokbench.corpus.finding import files_under
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, replacing
 from tokbench.progress import log, task
@@ -48,7 +50,6 @@ _PACKERS: dict[bytes, Any] = {
     rb"\xfd7zXZ\x00": lzma,
     rb"\x28\xb5\x2f\xfd|[P-_]\*M\x18": zstd,
 }
-_WINDOWS_LITTER = ("desktop.ini", "thumbs.db")
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class Source:
     name: str
     format: str
     encoding: str
-    packed: bool
+    # Whether it can be read only from its start, or only here. If not, workers read their own parts.
+    streamed: bool
     field: str | None
 
 
@@ -76,19 +78,27 @@ def unpacked(path: Path, name: str) -> Iterator[IO[bytes]]:
 
 
 def find_sources(
-    place: PathLike, encoding: str | None, format: str | None, field: str | None
+    place: PathLike,
+    encoding: str | None,
+    format: str | None,
+    field: str | None,
+    exclude: Callable[[Path], bool] | None = None,
 ) -> list[Source]:
-    def describe(path: Path, name: str) -> Source:
+    def describe(path: Path, name: str, spooled: bool = False) -> Source:
         with unpacked(path, name) as stream:
             head = stream.read(CHUNK_BYTES // 8)
-        form = format or _format_of(name, head, field)
-        codec = "utf-8" if form == "parquet" else encoding or detect_encoding(head, name)
-        return Source(path.resolve(), name, form, codec, _packer(path) is not None, field)
+        named = "parquet" if head.startswith(b"PAR1\x15") else FORMATS.get(_ending(name), "text")
+        codec = "utf-8" if (format or named) == "parquet" else encoding or detect_encoding(head, name)
+        if named == "text" and not format:
+            start = codecs.decode(head[:8192], codec, "ignore").lstrip("\ufeff \r\n")
+            named = _format_of(_ending(name), re.split("[\r\n]", start)[0], field)
+        streamed = spooled or codec != "utf-8" or _packer(path) is not None
+        return Source(path.resolve(), name, format or named, codec, streamed, field)
 
     name = os.fspath(place)
     path = Path(name).expanduser()
     if name == "-":
-        return [describe(_standard_input(sys.stdin), "standard input")]
+        return [describe(_standard_input(sys.stdin), "standard input", spooled=True)]
     if is_url(name):
         path = _download(name)
         return [describe(path, str(path))]
@@ -96,10 +106,12 @@ def find_sources(
         return [describe(path, name)]
     if path.exists() and not path.is_dir():  # A pipe can be read only once.
         with path.open("rb") as stream:
-            return [describe(_spool(stream), name)]
+            return [describe(_spool(stream), name, spooled=True)]
 
     sources = []
-    for file in _files_under(path, name):
+    for file in files_under(path, name):
+        if exclude and exclude(file.resolve()):
+            continue
         try:
             sources.append(describe(file, str(file)))
         except BinaryFileError:
@@ -118,38 +130,23 @@ def is_file_url(name: str) -> bool:
     return is_url(name) and _url_path(name).lower().endswith((*FORMATS, *PACKED_ENDINGS))
 
 
-def _files_under(path: Path, name: str) -> list[Path]:
-    # Windows shells leave wildcards to the program. glob passes over hidden files.
-    matches = [str(path)] if name and path.is_dir() else glob.glob(str(path), recursive=True)  # noqa: PTH207
-    if not name or not matches:
-        raise TokbenchError(f'No file or folder matches "{name}". Check the path.')
-    inside = [glob.glob(f"{glob.escape(match)}/**", recursive=True) for match in matches]  # noqa: PTH207
-    files = {Path(file) for found in (matches, *inside) for file in found}
-    wanted = [file for file in files if file.is_file() and file.name.lower() not in _WINDOWS_LITTER]
-    return sorted(wanted, key=_natural_order)
-
-
-def _natural_order(path: Path) -> tuple[list[str], str]:
-    """Chapter 2 comes before chapter 10, on every system."""
-    return [re.sub("[0-9]+", lambda digits: digits[0].zfill(20), part) for part in path.parts], str(path)
-
-
 def _packer(path: Path) -> Any:
     with path.open("rb") as file:
         start = file.read(10)
     return next((packer for magic, packer in _PACKERS.items() if re.match(magic, start)), None)
 
 
-def _format_of(name: str, head: bytes, field: str | None) -> str:
-    path = Path(name.lower())
-    ending = path.with_suffix("").suffix if path.suffix in PACKED_ENDINGS else path.suffix
-    if ending in FORMATS:
-        return FORMATS[ending]
-    if head.startswith(b"PAR1\x15"):
-        return "parquet"
-    if not ending and re.match(rb'(\xef\xbb\xbf)?\s*\{ ?"[^"\n]*" ?:', head):
+def _format_of(ending: str, first_line: str, field: str | None) -> str:
+    """For a file whose name doesn't settle it. Excel, for one, saves a table as .txt."""
+    if (field or not ending) and re.match(r'\{ ?"[^"]*" ?:', first_line):
         return "jsonl"
-    return "csv" if field and not ending else "text"
+    cells = [cell.strip(' "').casefold() for cell in re.split("[\t,;|]", first_line)]
+    return "csv" if field and (field.casefold() in cells or not ending) else "text"
+
+
+def _ending(name: str) -> str:
+    path = Path(name.lower())
+    return path.with_suffix("").suffix if path.suffix in PACKED_ENDINGS else path.suffix
 
 
 @cache

@@ -52,8 +52,8 @@ def hold_out_each(corpora: Sequence[Corpus], seed: int = 0) -> list[Split]:
         kept, distinct = np.split(distinct, [sum(map(len, lengths))])
         if kept.sum() < 2:
             raise TokbenchError(
-                f"{corpus.name} has fewer than two documents that are not duplicates, so nothing can be held out. "
-                "Use a larger corpus."
+                f"{corpus.name} has fewer than two documents that are not duplicates, "
+                "so nothing can be held out. Use a larger corpus."
             )
         held = kept.copy()
         held[kept] = _held_out(np.concatenate(lengths)[kept], random)

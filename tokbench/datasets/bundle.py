@@ -26,11 +26,11 @@ from tokbench.corpus import Corpus, refuse_to_overwrite
 from tokbench.errors import TokbenchError
 from tokbench.files import (
     PathLike,
-    _settle,
-    _turn_to_write,
-    _unwritable,
     check_writable,
     json_bytes,
+    settle,
+    turn_to_write,
+    unwritable,
     with_ending,
 )
 
@@ -92,7 +92,7 @@ def writing(layout: Layout, prefix: PathLike) -> Iterator[Draft]:
     paths = _resolved(layout, prefix)
     main, *sides = paths.values()
     try:
-        with _turn_to_write(main):
+        with turn_to_write(main):
             _tidy(main, sides)
             try:
                 with ExitStack() as stack:
@@ -103,7 +103,7 @@ def writing(layout: Layout, prefix: PathLike) -> Iterator[Draft]:
                     record = {"format_version": FORMAT_VERSION, **draft.record, "files": seals}
                     draft.file(layout.record).write(json_bytes(record))
                 for ending in draft.files:
-                    _settle(_new(paths[ending]), paths[ending])
+                    settle(_new(paths[ending]), paths[ending])
                 outgoing = {*draft.files, *_listed(paths[layout.record])} - {layout.main}
                 for ending, path in paths.items():
                     if ending in outgoing and path.exists():
@@ -114,7 +114,7 @@ def writing(layout: Layout, prefix: PathLike) -> Iterator[Draft]:
     except OSError as error:
         if error.filename and Path(os.fsdecode(error.filename)).parent != main.parent:
             raise  # The block failed on some other file.
-        raise _unwritable(layout.paths(prefix)[layout.main], error.strerror or str(error)) from error
+        raise unwritable(layout.paths(prefix)[layout.main], error.strerror or str(error)) from error
 
 
 def read(layout: Layout, prefix: PathLike, parse: Callable[[Record, Files], Opened]) -> Opened:

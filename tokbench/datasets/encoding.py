@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from tokbench.arrays import TextBlock, TokenBatch
+from tokbench.arrays import Ids, TextBlock, TokenBatch
 from tokbench.corpus import Corpus
 from tokbench.parallel import ordered_map
 from tokbench.tokenizers import Tokenizer
@@ -41,6 +42,16 @@ def encode_corpus(
             yield from ordered_map(encode, _stretches(tokenizer, result), holds_gil=holds_gil)
         else:
             yield result
+
+
+def encode_whole(tokenizer: Tokenizer, text: str, special: bool = False) -> Iterator[Ids]:
+    """One text's ids, in parts if the text is too long for an engine to hold."""
+    if special or len(text) <= 8 * LONGEST_WHOLE:
+        yield np.array(tokenizer.encode(text, special), np.int32)
+    else:
+        encode = partial(_encode, tokenizer, attrgetter("ids"))
+        stretches = _stretches(tokenizer, TextBlock.of([text]))
+        yield from (ids for ids, _ in ordered_map(encode, stretches, holds_gil=tokenizer.holds_gil))
 
 
 def _unless_long(encode: Callable[[_Stretch], Result], block: TextBlock) -> Result | TextBlock:

@@ -61,7 +61,7 @@ def pack(
             if validation:
                 held = _held_out(sum(writer.documents for writer in writers), len(batch), validation, seed)
                 for writer, keep in zip(writers, (~held, held), strict=True):
-                    writer.add(_select(batch, keep), ends)
+                    writer.add(batch.select(keep), ends)
             else:
                 writers[0].add(batch, ends)
         splits = {
@@ -154,10 +154,6 @@ def _narrowed(dtype: str, batch: TokenBatch) -> TokenBatch:
 
 def _ended(batch: TokenBatch, eot_id: int) -> TokenBatch:
     return TokenBatch(np.insert(batch.ids, batch.offsets[1:], eot_id), offsets_of(batch.lengths + 1))
-
-
-def _select(batch: TokenBatch, keep: NDArray[np.bool_]) -> TokenBatch:
-    return TokenBatch(batch.ids[np.repeat(keep, batch.lengths)], offsets_of(batch.lengths[keep]))
 
 
 def _held_out(first: int, count: int, share: float, seed: int) -> NDArray[np.bool_]:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import crawlers
-from tokbench.corpus.decoding import ENCODINGS
+from tokbench.corpus.charsets import ENCODINGS
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers import Kind, kinds, load, saved_models
 

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from crawlers import CrawlError, Recipe
 from crawlers.recipe import built_in, read_recipe, read_table, site_names
+from tokbench.corpus.sources import FORMATS, PACKED_ENDINGS
 from tokbench.display import visible
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, replacing, with_ending
@@ -46,6 +47,10 @@ def crawl(
     journal = with_ending(output, ".resume")
     if output.resolve() == Path(source).resolve() and output.suffix.lower() == ".toml":
         raise TokbenchError(f"The book would overwrite its recipe, {output}. Choose another output.")
+    if FORMATS.get(output.suffix.lower(), "text") != "text" or output.suffix.lower() in PACKED_ENDINGS:
+        raise TokbenchError(
+            f"A crawl writes plain text: name a .txt file, not {output}. `clean` converts it."
+        )
     try:
         recipe = _recipe(source, url)
         with replacing(output) as (draft,):  # Its lock keeps other crawls from the journal too.
@@ -65,11 +70,14 @@ def crawl(
     except IncompleteError as error:
         advice = (
             f"{output} was not written. Run the same command again to fetch only what is missing; a longer "
-            "--delay may help. To do without a chapter, give `tokbench crawl` the option --skip NUMBER."
+            "--delay may help. To do without a chapter, add --skip NUMBER."
         )
         raise _explained(error, advice) from error
     except CrawlError as error:
         raise _explained(error) from error
+    except KeyboardInterrupt:
+        log.info("The same command will fetch only the rest.")
+        raise
     journal.unlink(missing_ok=True)
     return Crawled(output, book.url, len(book.chapters), len(text), book.resumed, book.whole, notes)
 

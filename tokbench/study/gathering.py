@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,19 +28,21 @@ class Gathered:
     cleaning: CleaningReport | None = None
 
 
-def gather(study: Study, folder: Path, url: str | None, delay: float | None) -> list[Gathered]:
-    """Crawl, read and clean each corpus. What is crawled or cleaned is kept in `folder`."""
-    if (url or delay is not None) and not any(_is_crawled(each.places) for each in study.corpora):
-        raise TokbenchError("--url and --delay go with a site, as in: tokbench run hongloumeng --url ADDRESS")
+def gather(study: Study, folder: Path, crawling: Mapping[str, Any]) -> list[Gathered]:
+    """Crawl, read and clean each corpus. What is crawled or cleaned is kept under `folder`."""
+    if any(crawling.values()) and not any(_is_crawled(each.places) for each in study.corpora):
+        raise TokbenchError(
+            "--url, --delay and --skip go with a site, as in: tokbench run hongloumeng --url ADDRESS"
+        )
     gathered: list[Gathered] = []
     for number, ingredient in enumerate(study.corpora, 1):
         stem = _stem(ingredient.places)
         if any(stem.casefold() == earlier.stem.casefold() for earlier in gathered):
             stem += f"-{number}"
-        corpus = _open(ingredient, folder / f"{stem}.raw.txt", url, delay)
+        corpus = _open(ingredient, folder, stem, crawling)
         if study.clean or _is_crawled(ingredient.places):
             records = any(source.format != "text" for source in corpus.sources)
-            output = folder / f"{stem}.clean.{'jsonl' if records else 'txt'}"
+            output = folder / "data" / f"{stem}.clean.{'jsonl' if records else 'txt'}"
             cleaning, name = clean(corpus, output), f"{corpus.name}, cleaned"
             corpus = read_corpus(output, **_still_needed(ingredient.reading))
             corpus.name = name
@@ -70,21 +73,32 @@ def split_and_mix(corpora: Sequence[Corpus], weights: Sequence[float | None], se
     return mixed
 
 
-def _open(ingredient: Ingredient, raw: Path, url: str | None, delay: float | None) -> Corpus:
+def _open(ingredient: Ingredient, folder: Path, stem: str, crawling: Mapping[str, Any]) -> Corpus:
     if _is_crawled(ingredient.places):
-        book = crawl(ingredient.places, raw, url=url, delay=delay)
+        raw = folder / "data" / f"{stem}.raw.txt"
+        book = crawl(ingredient.places, raw, **crawling)
         corpus = read_corpus(raw, encoding="utf-8", documents=ingredient.reading.get("documents", "line"))
         extent = f"{book.chapters} chapters" + ("" if book.whole else ", not the whole book")
         corpus.name = f"{site_name(ingredient.places)} ({extent}, from {book.url})"
         return corpus
     corpus = read_corpus(
-        sample_path() if ingredient.places is None else ingredient.places, **ingredient.reading
+        sample_path() if ingredient.places is None else ingredient.places,
+        exclude=partial(_is_output, folder.resolve(), stem),
+        **ingredient.reading,
     )
     if ingredient.places is None:
         corpus.name = SAMPLE_NAME
     elif len(corpus.name) > 200:
         corpus.name = f"{corpus.sources[0].name} and {len(corpus.sources) - 1} more files"
     return corpus
+
+
+def _is_output(folder: Path, stem: str, file: Path) -> bool:
+    """Whether an earlier run wrote this file, which then lies inside the corpus's own folder."""
+    written = (
+        rf"report\.(html|json)|models/[^/]+\.(model|vocab|meta\.json)|data/{stem}\.(clean|test)\.(txt|jsonl)"
+    )
+    return file.is_relative_to(folder) and bool(re.fullmatch(written, file.relative_to(folder).as_posix()))
 
 
 def _is_crawled(places: Any) -> bool:

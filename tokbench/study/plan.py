@@ -1,7 +1,7 @@
 """A study: which corpora, kinds, options and sizes to try. It comes from flags or from a `.toml` file."""
 
-import glob
 import math
+import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tokbench.corpus import read_text
+from tokbench.corpus.reading import READING_KEYS
 from tokbench.corpus.sources import is_url
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers import get_kind
@@ -18,7 +19,7 @@ from tokbench.tokenizers.kind import check_size, unknown
 DEFAULT_KINDS = ("char", "word", "sp-bpe", "sp-unigram", "hf-bpe", "bpe", "superword")
 LARGEST_STUDY = 1 << 20
 
-_READING_KEYS = dict.fromkeys(("encoding", "field", "documents", "format"), str)
+_READING_KEYS = dict.fromkeys(READING_KEYS, str)
 _STUDY_KEYS = {
     "corpora": list,
     "kinds": list,
@@ -133,9 +134,7 @@ def _model(name: Any, folder: Path) -> str:
 
 def _beside(folder: Path, path: str) -> str:
     """A path of the study, which may have been written on Windows and may be a glob."""
-    path = path.replace("\\", "/")
-    is_glob = re.search(r"[*?]", path)
-    return str(Path(glob.escape(str(folder)) if is_glob else folder, Path(path).expanduser()))
+    return str(folder / os.path.expanduser(path.replace("\\", "/")))  # noqa: PTH111 (it never raises)
 
 
 def _checked(table: Any, keys: Mapping[str, type], what: str, required: str | None = None) -> dict[str, Any]:

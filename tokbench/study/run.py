@@ -60,6 +60,7 @@ def run(
     seed: int | None = None,
     url: str | None = None,
     delay: float | None = None,
+    skip: Sequence[int] = (),
     max_memory: int | str | None = None,
     reading: Mapping[str, Any] | None = None,
     command: str | None = None,
@@ -79,7 +80,7 @@ def run(
     check_goal(study.goal)
     limit, others = memory_limit(max_memory), load_named(study.tokenizers)
 
-    gathered = gather(study, folder / "data", url, delay)
+    gathered = gather(study, folder, {"url": url, "delay": delay, "skip": skip})
     splits = split_and_mix([g.corpus for g in gathered], [each.weight for each in study.corpora], study.seed)
     train, test = Corpus.join([s.train for s in splits]), Corpus.join([s.test for s in splits])
     sizes = study.sizes or [suitable_size(train)]

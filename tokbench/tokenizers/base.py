@@ -124,6 +124,10 @@ class Tokenizer(ABC):
 
     def encode(self, text: str, special: bool = False) -> list[int]:
         """The ids of `text`. A special token's name is ordinary text unless `special` is true."""
+        if not isinstance(text, str):
+            raise TokbenchError(
+                f"encode takes one string, not {type(text).__name__}. For many, use encode_batch."
+            )
         utf8(text)
         return self.encode_with_special(text) if special else self.encode_text(text)
 
@@ -143,7 +147,9 @@ class Tokenizer(ABC):
         block = texts if isinstance(texts, TextBlock) else TextBlock.of(texts)
         return self.encode_block(block) if len(block) else TokenBatch.of([])
 
-    def decode_batch(self, batch: TokenBatch) -> list[str]:
+    def decode_batch(self, batch: TokenBatch | Iterable[Iterable[int]]) -> list[str]:
+        if not isinstance(batch, TokenBatch):
+            return [self.decode(ids) for ids in batch]
         if len(batch.ids):
             self._check_id(int(batch.ids.min()))
             self._check_id(int(batch.ids.max()))
@@ -274,6 +280,10 @@ class JsonTokenizer(Tokenizer):
         """All that encoding needs, as JSON values."""
 
     def model_bytes(self) -> bytes:
+        return self._json
+
+    @cached_property
+    def _json(self) -> bytes:
         header = {"format": "tokbench", "format_version": FORMAT_VERSION, "kind": self.kind}
         return json_bytes(header | {"state": self.state()}, indent=None)
 

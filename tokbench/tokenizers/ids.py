@@ -1,11 +1,21 @@
 """Ids as people type and paste them."""
 
 import re
+from collections.abc import Iterable, Iterator
 
+from tokbench.arrays import Ids
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
 
+_AT_ONCE = 1 << 16
 _PUNCTUATION = re.compile(r"[\[\],，;]")
+
+
+def format_ids(parts: Iterable[Ids], separator: str = " ") -> Iterator[str]:
+    """Ids as text, a little at a time: a string for every id at once would take twenty times their memory."""
+    chunks = (ids[start : start + _AT_ONCE] for ids in parts for start in range(0, len(ids), _AT_ONCE))
+    for number, chunk in enumerate(chunks):
+        yield separator * bool(number) + str(chunk.tolist())[1:-1].replace(", ", separator)
 
 
 def parse_ids(text: str) -> list[int]:

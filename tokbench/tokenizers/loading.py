@@ -155,8 +155,9 @@ def _from_hub(name: str) -> Path:
             response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
             if response is not None and response.status_code in (401, 403, 404):
                 raise TokbenchError(
-                    f"The Hub refused {repo} (HTTP {response.status_code}). The model is likely gated or private, "
-                    "or its name is mistyped. For a gated model, accept its terms and run `hf auth login`."
+                    f"The Hub refused {repo} (HTTP {response.status_code}). The model is likely gated or "
+                    "private, or its name is mistyped. If it is gated, accept its terms "
+                    "and run `hf auth login`."
                 ) from error
             raise TokbenchError(f"Can't fetch {repo} from the Hub: {error}") from error
     raise TokbenchError(f"{repo} has none of these files: {', '.join(_HUB_FILES)}.")

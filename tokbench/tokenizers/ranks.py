@@ -59,8 +59,8 @@ class TiktokenTokenizer(Tokenizer):
         pattern = patterns.NAMED.get(pattern or "", pattern) or side.get("pattern")
         if not pattern:
             raise TokbenchError(
-                f"{path} is a rank file, which holds no split pattern, and {side_file(path).name} is not beside "
-                "it. Give one with --pattern: cl100k, gpt2 or a regular expression."
+                f"{path} is a rank file, which holds no split pattern, and {side_file(path).name} is not "
+                "beside it. Give one with --pattern: cl100k, gpt2 or a regular expression."
             )
         patterns.compiled(pattern)
         lines = [line.split() for line in data.splitlines() if line.strip()]
@@ -114,7 +114,7 @@ class TiktokenTokenizer(Tokenizer):
         return self._special_tokens
 
     def _encode_piece_by_piece(self, text: str) -> list[int]:
-        """Split the text here: tiktoken drops what its pattern leaves unmatched, and panics on an empty match."""
+        """Split here: tiktoken drops what its pattern leaves unmatched, and panics on an empty match."""
         cuts = [0, *(edge for match in self._split.finditer(text) for edge in match.span()), len(text)]
         pieces = map(text.__getitem__, map(slice, cuts, cuts[1:]))
         return [id for piece in pieces if piece for id in self._unsplit.encode_ordinary(piece)]

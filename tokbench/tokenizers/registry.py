@@ -32,7 +32,8 @@ def get_kind(name: str) -> Kind:
             raise TypeError(f'it is not a tokbench.Kind named "{point.name}"')
     except (Exception, SystemExit) as error:
         raise TokbenchError(
-            f'The kind "{point.name}" ({point.value}) is broken: {error}. Mend or uninstall {_package(point)}.'
+            f'The kind "{point.name}" ({point.value}) is broken: {error}. '
+            f"Mend or uninstall {_package(point)}."
         ) from error
     return kind
 

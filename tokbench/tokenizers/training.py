@@ -15,6 +15,7 @@ import numpy as np
 
 from tokbench.arrays import TextBlock
 from tokbench.corpus import Corpus, CorpusLike, read_corpus
+from tokbench.corpus.reading import reading_options
 from tokbench.errors import TokbenchError
 from tokbench.parallel import using
 from tokbench.progress import log, task
@@ -46,9 +47,10 @@ def train(
     scheduler: str | None = None,
     **options: Any,
 ) -> Tokenizer:
-    """Train a tokenizer of `kind` on files or a `Corpus`. Other keywords are the kind's options."""
+    """Train a `kind` on files or a `Corpus`. Other keywords are its options, or `read_corpus`'s."""
     with using(workers, scheduler):
-        return Training.plan(get_kind(kind), corpus, vocab_size, options, max_memory, seed).run()
+        found, corpus = get_kind(kind), read_corpus(corpus, **reading_options(options))
+        return Training.plan(found, corpus, vocab_size, options, max_memory, seed).run()
 
 
 @dataclass(frozen=True)
@@ -162,7 +164,8 @@ def _within_memory(
             return corpus, None
     share = fitting / corpus.summary.bytes
     log.warning(
-        "To stay within %s MB of memory, %s trains on a seeded sample of %.1f%% of the text. See --max-memory.",
+        "To stay within %s MB of memory, %s trains on a seeded sample of %.1f%% of the text. "
+        "See --max-memory.",
         f"{limit / 1e6:,.0f}",
         kind.name,
         100 * share,

@@ -26,7 +26,7 @@ from tokbench.corpus.cleaning.rules import Rules
 from tokbench.corpus.cleaning.tally import CleaningReport, Tally
 from tokbench.corpus.cleaning.tidy import mend, prune
 from tokbench.corpus.corpus import Corpus
-from tokbench.corpus.reading import CorpusLike, read_corpus, refuse_to_overwrite
+from tokbench.corpus.reading import CorpusLike, read_corpus, reading_options, refuse_to_overwrite
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, replacing
 from tokbench.parallel import ordered_map
@@ -46,9 +46,10 @@ def clean(
 
     `output` ends in .txt or .jsonl, and then perhaps .gz, .bz2, .xz or .zst. `Rules` lists the `rules`.
     """
+    reading = reading_options(rules)
     options, form = Rules.checked(rules), writing.Form.of(output)
     rejects_form = None if rejects is None else writing.Form.of(rejects, tabular=True)
-    corpus = read_corpus(corpus)
+    corpus = read_corpus(corpus, **reading)
     outputs = [output] if rejects is None else [rejects, output]
     refuse_to_overwrite(corpus, *outputs)
     total = Tally()

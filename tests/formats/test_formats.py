@@ -1,0 +1,29 @@
+"""Files that a release saved. They are never rewritten: every later release must open them as they are."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import tokbench
+
+TEXT = "宝玉笑道：the jade ▁ 龘\n"
+FOLDER = Path(__file__).parent / "1" / "tokenizers"
+EXPECTED = json.loads((FOLDER / "expected.json").read_bytes())
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_saved_tokenizer_opens_whole(name):
+    tokenizer, expected = tokbench.load(FOLDER / name), EXPECTED[name]
+    assert tokenizer.encode(TEXT) == expected["ids"]
+    assert tokenizer.decode(expected["ids"]) == expected["decoded"]
+    if name != "ranks":
+        assert (tokenizer.kind, tokenizer.meta.requested_size, tokenizer.meta.corpus.documents) == (
+            name,
+            310,
+            9,
+        )
+
+
+def test_every_kind_has_a_saved_file():
+    assert set(tokbench.kinds()) <= set(EXPECTED)
