@@ -52,9 +52,7 @@ class _Task:
                 "One shard killed several Dask workers in a row. Give them more memory."
             ) from error
         except (FutureCancelledError, OSError) as error:
-            raise TokbenchError(
-                f"Lost the Dask scheduler ({error}). Restart it and run this again."
-            ) from error
+            raise TokbenchError("Lost the Dask scheduler. Restart it and run this again.") from error
         raise TokbenchError("The Dask cluster has no workers left. Start some and run this again.")
 
     def cancel(self) -> None:
@@ -65,6 +63,7 @@ class _Task:
 def connect(address: str) -> Iterator[Cluster]:
     distributed = require("distributed", "cluster")
     try:
+        distributed.comm.get_address_host_port(address)  # A Client fails on a bad one slowly and loudly.
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise TokbenchError(

@@ -77,8 +77,8 @@ def check_writable(*paths: PathLike) -> None:
     """Refuse outputs that can't be written. Call it before long work, to fail early."""
     for path in paths:
         target = Path(path).resolve()
-        if target.exists() and not target.is_file():
-            raise unwritable(path, "it is a folder or a device, not a file")
+        if os.fspath(path) == "-" or (Path(path).exists() and not Path(path).is_file()):
+            raise unwritable(path, "it is a folder, a device or a pipe, not a file")
         folder = next(parent for parent in target.parents if parent.exists())
         if not folder.is_dir():
             raise unwritable(path, f"{folder} is a file, not a folder")
@@ -97,6 +97,8 @@ def turn_to_write(target: Path) -> Iterator[None]:
     new_folders = [folder for folder in target.parents if not folder.exists()]
     target.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(target.with_name(f".{target.name}.lock"))
+    if not os.path.lexists(lock.lock_file):
+        Path(lock.lock_file).touch()  # Where no file can be made, filelock would try for ever.
     try:
         lock.acquire(timeout=1)
     except Timeout:

@@ -1,10 +1,13 @@
 """Map a function over shards, in order, on threads, processes or a Dask cluster."""
 
+import os
+import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,6 +15,7 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from tokbench.errors import TokbenchError
+from tokbench.progress import log
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -68,11 +72,7 @@ def ordered_map(
     if workers == 1 or len(first) <= few:
         yield from map(function, chain(first, items))
     elif holds_gil:
-        # Unlike multiprocessing, loky needs no `if __name__ == "__main__"` in the user's script.
-        from loky import get_reusable_executor
-
-        submit = partial(get_reusable_executor(workers).submit, work)
-        yield from _in_order(submit, chain(first, items), 2 * workers)
+        yield from _in_processes(work, chain(first, items), workers)
     else:
         threads = ThreadPoolExecutor(workers)
         try:
@@ -96,6 +96,39 @@ def interruptible(function: Callable[[], Result]) -> Result:
     while thread.is_alive():
         thread.join(0.1)  # On Windows, a wait without a time-out can't be interrupted.
     return future.result()
+
+
+def note_undistributed(what: str) -> None:
+    if _setting.get().cluster:
+        log.warning("%s can't be distributed, so it runs on this machine.", what)
+
+
+def _in_processes(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+    # Unlike multiprocessing, loky needs no `if __name__ == "__main__"` in the user's script.
+    from loky import get_reusable_executor
+
+    pool = get_reusable_executor(workers, initializer=_follow, initargs=(os.getpid(),))
+    try:
+        yield from _in_order(partial(pool.submit, work), items, 2 * workers)
+    except BrokenExecutor as error:
+        raise TokbenchError(
+            "A worker process died, perhaps for want of memory. Run this again with fewer --workers."
+        ) from error
+
+
+def _follow(parent: int) -> None:
+    """In a worker process: leave Ctrl-C to the parent, and don't outlive it."""
+    import psutil
+
+    def exit_after_parent() -> None:
+        with suppress(psutil.Error):
+            process = psutil.Process(parent)
+            while process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_after_parent, daemon=True).start()
 
 
 def _in_order(submit: Callable[[Item], Any], items: Iterable[Item], in_flight: int) -> Iterator[Any]:

@@ -224,3 +224,15 @@ def test_published_tokenizers_on_the_novel(hub, novel):
     assert 3 < result["gpt2"]["fertility"] < 4
     assert result["gpt2"]["probes"]["numbers"]["1234567"] == ["123", "45", "67"]
     assert (result["gpt2"]["probes"]["indents"]["8 spaces"], t5["probes"]["indents"]["8 spaces"]) == (7, None)
+
+
+def test_cautions_of_a_reversal_and_of_too_little_to_fit_on(trained, sample):
+    english = tokbench.Corpus.from_texts(
+        [f"Row {n} says that {n * n} is a square.\n" for n in range(200)], "rows"
+    )
+    tokenizers = {"chinese": trained("bpe"), "english": tokbench.train("bpe", english, 400)}
+    result = tokbench.compare(tokenizers, [sample, english], fit_on=tokbench.Corpus.from_texts(["a"]))
+    cautions = {caution["topic"]: caution["text"] for caution in result.data["cautions"]}
+    assert result.recommended == "chinese"
+    assert "on rows, english needs" in cautions["corpora"]
+    assert "only 1 B" in cautions["fit"]

@@ -1,4 +1,5 @@
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -32,5 +33,6 @@ def test_writers_of_one_output_take_turns(tmp_path):
 
 
 def test_a_folder_is_never_replaced(tmp_path):
-    with pytest.raises(TokbenchError, match="folder or a device"):
-        write_files({tmp_path: b""})
+    for path in (tmp_path, Path("-")):
+        with pytest.raises(TokbenchError, match="not a file"):
+            write_files({path: b""})

@@ -42,6 +42,7 @@ def test_a_summary_estimates_overlap(novel):
     corpus = read_corpus(novel)
     split = hold_out(corpus)
     assert corpus.summary.share_in(split.train.summary) == pytest.approx(0.9, abs=0.07)
+    assert read_corpus(novel, documents="file").summary.share_in(corpus.summary) == 1
     assert split.test.summary.share_in(split.train.summary) < 0.03
 
 

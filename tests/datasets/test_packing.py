@@ -161,3 +161,10 @@ def test_torch_data_loader_with_workers(start_method, trained, sample, tmp_path)
     assert sorted(zip(x.tolist(), y.tolist(), strict=True)) == sorted(
         (a.tolist(), b.tolist()) for a, b in windows
     )
+
+
+def test_unknown_tokens_are_reported_and_nothing_else_is_refused(trained, tmp_path, caplog):
+    tokbench.pack(trained("char"), tokbench.Corpus.from_texts(["宝玉龘"]), tmp_path / "some")
+    assert "1 of 3 tokens are the unknown token" in caplog.text
+    with pytest.raises(tokbench.TokbenchError, match="knows no token"):
+        tokbench.pack(trained("char"), tokbench.Corpus.from_texts(["龘龘"]), tmp_path / "all")

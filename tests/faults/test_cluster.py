@@ -114,6 +114,10 @@ def test_a_worker_killed_in_mid_job(scheduler, corpus, tmp_path):
     assert list(tails) == [block.data[-99:] for block in opened.blocks()]
 
 
+def test_a_mistyped_address(command, sample):
+    assert command("train", "char", sample, "--scheduler", "tcp://127.0.0.1:8786x").failed_with("Can't reach")
+
+
 def test_an_unreachable_scheduler(cli, sample):
     outcome = cli("train", "char", sample, "--scheduler", f"tcp://127.0.0.1:{free_port()}")
     assert outcome.failed_with("Can't reach", "dask scheduler")

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 
 import tokbench
@@ -150,8 +151,6 @@ def test_two_commands_at_one_output(writer):
 
 @pytest.mark.parametrize("kind", ["sp-bpe", "sp-unigram", "hf-bpe", "hf-unigram", "bpe", "superword", "word"])
 def test_ctrl_c_inside_training(kind, shared, trained, tmp_path):
-    import psutil
-
     before = trained("byte").save(tmp_path / "x").read_bytes()
     arguments = [
         "train",
@@ -173,6 +172,30 @@ def test_ctrl_c_inside_training(kind, shared, trained, tmp_path):
     assert process.returncode == 130
     assert (tmp_path / "x.model").read_bytes() == before
     assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.parametrize("victim", ["command", "worker"])
+def test_worker_processes_and_their_parent_die_together(victim, shared, tmp_path):
+    arguments = ["train", "word", *[shared("zh/classics.txt")] * 8, "--workers", "2", "-o", tmp_path / "x"]
+    process = psutil.Popen([*TOKBENCH, *arguments], stderr=subprocess.PIPE)
+    while len(workers := [child for child in process.children() if sum(child.cpu_times()[:2]) > 0.7]) < 2:
+        time.sleep(0.05)
+    (process if victim == "command" else workers[0]).kill()
+    said = process.communicate(timeout=60)[1]  # It ends only when no process holds the pipe.
+    assert b"Traceback" not in said
+    assert (b"fewer --workers" in said) == (victim == "worker")
+
+
+def test_the_next_run_clears_a_killed_runs_copy_of_standard_input(command, tmp_path):
+    env = {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(
+        [*TOKBENCH, "train", "char", "-"], stdin=subprocess.PIPE, env=os.environ | env
+    ) as process:
+        while not list(tmp_path.glob("tokbench-input-*")):
+            time.sleep(0.05)
+        process.kill()
+    assert command("train", "char", "-", stdin=b"abc", env=env).code == 0
+    assert not list(tmp_path.glob("tokbench-input-*"))
 
 
 @pytest.mark.parametrize("arguments", [["encode", "x", "--file", "{}"], ["vocab", "x"], ["list", "--json"]])

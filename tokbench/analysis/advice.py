@@ -11,6 +11,7 @@ Row = dict[str, Any]
 GOALS = {"tokens": "fewest tokens", "bits": "lowest bits per byte"}
 # Unrelated texts can share a few stock lines.
 NOTABLE_OVERLAP = 0.05
+_NOTABLE_REVERSAL = 0.05
 _UNEQUAL_SIZES = 1.2
 # A vocabulary of the bytes and a few special tokens is a baseline, not a rival.
 _BASELINE_SIZE = 300
@@ -47,12 +48,21 @@ def recommendation(rows: Sequence[Row], goal: str) -> str:
     return f"{lead}, and brings all of the text back."
 
 
-def cautions(rows: Sequence[Row], goal: str, blocks: int) -> Iterator[dict[str, str]]:
-    """What a reader must know before trusting the recommendation, each under a topic."""
+def cautions(
+    rows: Sequence[Row], corpora: Sequence[Row], goal: str, blocks: int, little_fit: int | None
+) -> Iterator[dict[str, str]]:
+    """What a reader must know before trusting the recommendation, each under a topic.
+
+    `little_fit` is the bytes that the bigram model was fitted on, if they are too few.
+    """
     ranked = [row for row in rows if row["rank"]]
     notes = {
         "overlap": _overlap(rows),
         "goals": _goals(ranked, goal),
+        "corpora": _reversal(ranked, corpora),
+        "fit": little_fit is not None
+        and f"The bigram model had only {little_fit:,} B of other text to learn from, so bits per byte says "
+        "little here. Give more with --fit-on, or none.",
         "sizes": _sizes(ranked),
         "intervals": blocks < LEAST_BLOCKS
         and f"The text is too short for intervals to be drawn (it makes {blocks} of the {LEAST_BLOCKS} "
@@ -95,6 +105,22 @@ def _goals(ranked: Sequence[Row], goal: str) -> str | None:
     return (
         f"The two goals disagree: {rival['name']} has the {GOALS[other]} ({detail}). Fewer tokens are "
         "cheaper to run but don't prove a better model, and bits per byte is only a diagnostic."
+    )
+
+
+def _reversal(ranked: Sequence[Row], corpora: Sequence[Row]) -> str | None:
+    """The corpus on which the overall winner falls furthest behind."""
+    cases = []
+    for corpus in corpora if len(ranked) > 1 and len(corpora) > 1 else ():
+        tokens = {row["name"]: row["tokens"] for row in corpus["tokenizers"]}
+        rival = min((row["name"] for row in ranked), key=tokens.__getitem__)
+        cases.append((tokens[ranked[0]["name"]] / tokens[rival] - 1, corpus["name"], rival))
+    gap, name, rival = max(cases, default=(0, "", ""))
+    if gap / (1 + gap) < _NOTABLE_REVERSAL:
+        return None
+    return (
+        f"The winner depends on the text: on {name}, {rival} needs {_saving(gap)} fewer tokens than "
+        f"{ranked[0]['name']}. The overall rank weighs the corpora by their size."
     )
 
 

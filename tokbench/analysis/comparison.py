@@ -81,6 +81,8 @@ def compare_tokenizers(
     rows.sort(key=lambda row: (not row["rank"], row[f"{goal}_gap"] or 0, row["lost_rate"], row["vocab_size"]))
 
     counts, blocks = done.tallies[0].counts, int(np.count_nonzero(done.sizes[0]))
+    fit_bytes = None if fit_text is None else len(fit_text.data)
+    little_fit = fit_bytes if 4 * (fit_bytes or 0) < len(done.sample.text.data) else None
     order = {row["name"]: index for index, row in enumerate(rows)}
     for corpus in done.corpora:
         corpus["tokenizers"].sort(key=lambda row: order[row["name"]])
@@ -88,7 +90,7 @@ def compare_tokenizers(
         "recommended": rows[0]["name"] if rows[0]["rank"] else None,
         "goal": goal,
         "recommendation": advice.recommendation(rows, goal),
-        "cautions": list(advice.cautions(rows, goal, blocks)),
+        "cautions": list(advice.cautions(rows, done.corpora, goal, blocks, little_fit)),
         "corpus": {"name": _name(corpora)} | _extent(done.tallies[0]),
         "tokenizers": rows,
         "corpora": done.corpora,
@@ -99,7 +101,7 @@ def compare_tokenizers(
             "resamples": ranking.RESAMPLES,
             "confidence": ranking.CONFIDENCE,
             "sampled_share": min(sampling.SAMPLE_BYTES / counts["bytes"], 1.0),
-            "bigram_fit_bytes": None if fit_text is None else len(fit_text.data),
+            "bigram_fit_bytes": fit_bytes,
             "renyi_alpha": RENYI_ALPHA,
             "embedding_width": width,
         },

@@ -36,7 +36,7 @@ class Sweep:
 
     @property
     def knees(self) -> dict[str, int]:
-        """For each kind with a bend in its curve, the size past which more tokens buy little."""
+        """For each kind with a bend in its curve, the size at which it bends most."""
         kinds = dict.fromkeys(point.kind for point in self.points)
         knees = {kind: _knee([point for point in self.points if point.kind == kind]) for kind in kinds}
         return {kind: size for kind, size in knees.items() if size}

@@ -4,6 +4,7 @@ import atexit
 import errno
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -16,6 +17,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None and sys.getfilesystemencoding() == "ascii":
         # In a bare C locale, Python can't spell a Chinese argument or file name. Its UTF-8 mode can.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    if arguments is None:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # A polite kill tidies up as Ctrl-C does.
     # Whatever the locale, Chinese must survive a pipe.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -52,6 +55,6 @@ def _leave_at_once() -> NoReturn:
 
     tell("Interrupted.")
     for worker in active_children():
-        worker.kill()
+        worker.terminate()
     atexit._run_exitfuncs()
     os._exit(130)

@@ -1,6 +1,7 @@
 """Flags and output that all commands share, so that they read and behave alike."""
 
 import inspect
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -24,7 +25,10 @@ Model = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL)]
 Models = Annotated[
     list[str] | None,
     typer.Option(
-        "--tokenizer", "-t", metavar="MODEL", help=f"{_MODEL} Repeat it; NAME=MODEL sets the label."
+        "--tokenizer",
+        "-t",
+        metavar="MODEL",
+        help=f"{_MODEL} Repeat it; NAME=MODEL sets a label, without slashes.",
     ),
 ]
 CorpusPlaces = Annotated[
@@ -112,6 +116,7 @@ def reads_corpus(command: Command) -> Command:
 
         reading, workers = ({name: arguments.pop(name) for name in group} for group in groups)
         with using(**workers):
+            logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Our own error says it in a line.
             if workers["workers"]:  # Hugging Face's threads take no other word.
                 os.environ["RAYON_NUM_THREADS"] = str(workers["workers"])
             command(**arguments, reading=Reading(**reading))
@@ -157,10 +162,10 @@ def load_models(models: list[str] | None, pattern: str | None = None) -> dict[st
     return load_named(models, pattern=pattern)
 
 
-def print_json(value: Any) -> None:
+def print_json(value: Any, indent: int | None = 2) -> None:
     from tokbench.files import json_bytes
 
-    print_exactly(json_bytes(value).decode())
+    print_exactly(json_bytes(value, indent).decode())
 
 
 def print_exactly(text: str) -> None:

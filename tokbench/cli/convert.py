@@ -97,7 +97,7 @@ def extend(
         print_json(done.to_json() | {"model": saved, "new_tokens": listing})
         return
     show(
-        f"Added {done.added:,} tokens to {done.base.vocab_size:,}: {visible(saved)}",
+        f"Vocabulary grown from {done.base.vocab_size:,} to {done.tokenizer.vocab_size:,}: {visible(saved)}",
         f"The old ids that each is made of: {visible(listing)}",
         "",
         *before_and_after(done),

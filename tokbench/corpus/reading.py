@@ -36,6 +36,8 @@ def read_corpus(
     if isinstance(places, Corpus):
         return places
     if not isinstance(places, str | os.PathLike):
+        if not isinstance(places, Iterable):
+            raise TokbenchError("A corpus is a path, a `Corpus` or a list of those, not ids or other values.")
         parts = [
             read_corpus(
                 place, encoding=encoding, field=field, documents=documents, format=format, exclude=exclude

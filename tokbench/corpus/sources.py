@@ -13,7 +13,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -158,11 +158,22 @@ def _standard_input(stdin: Any) -> Path:
 
 def _spool(stream: IO[bytes]) -> Path:
     """Keep a stream in a temporary file until exit, since a corpus is read more than once."""
-    with tempfile.NamedTemporaryFile(prefix="tokbench-", delete=False) as file:
-        path = Path(file.name)
-        atexit.register(path.unlink, missing_ok=True)
-        shutil.copyfileobj(stream, file)
-    return path
+    from psutil import pid_exists
+
+    folder = Path(tempfile.gettempdir())
+    for left in folder.glob("tokbench-input-*-*"):  # By a run that was killed.
+        with suppress(OSError, ValueError):
+            if not pid_exists(int(left.name.split("-")[2])):
+                left.unlink()
+    try:
+        with tempfile.NamedTemporaryFile(prefix=f"tokbench-input-{os.getpid()}-", delete=False) as file:
+            atexit.register(Path(file.name).unlink, missing_ok=True)
+            shutil.copyfileobj(stream, file)
+    except OSError as error:
+        raise TokbenchError(
+            f"Can't keep the input in {folder}: {error.strerror}. Name a file instead."
+        ) from error
+    return Path(file.name)
 
 
 def _url_path(url: str) -> str:

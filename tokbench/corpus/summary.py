@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tokbench.arrays import TextBlock
 
 SKETCH_SIZE = 512
-# Shorter documents recur by chance, so sharing them proves nothing.
+# Shorter lines recur by chance, so sharing them proves nothing.
 _TAIL_BYTES = 40
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -23,7 +23,7 @@ class Summary:
     documents: int = 0
     bytes: int = 0
     hash: str = ""
-    # The smallest hashes of the documents' tails: a sample that any corpus draws the same way.
+    # The smallest hashes of the lines' tails: a sample that any corpus draws the same way.
     sketch: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(0, np.uint64))
 
     @classmethod
@@ -41,7 +41,7 @@ class Summary:
         )
 
     def share_in(self, other: "Summary") -> float:
-        """An estimate of the share of this corpus's documents that `other` holds too."""
+        """An estimate of the share of this corpus's lines that `other` holds too."""
         if self.hash == other.hash:
             return 1.0
         full = len(other.sketch) == SKETCH_SIZE
@@ -59,8 +59,11 @@ class Summary:
 
 
 def _tail_hashes(block: TextBlock) -> NDArray[np.uint64]:
-    """Tails, less the line end, so that a paragraph matches itself indented, cleaned or in a JSON record."""
-    ends = block.offsets[1:][block.lengths > _TAIL_BYTES]
+    """Lines' tails, less the line end, so that a line matches itself indented, or inside a record."""
+    edges, line_ends = block.offsets, block.array == 10
+    if np.count_nonzero(line_ends) > np.count_nonzero(line_ends[edges[1:] - 1]):
+        edges = np.sort(np.append(edges, np.flatnonzero(line_ends) + 1))
+    ends = edges[1:][np.diff(edges) > _TAIL_BYTES]
     ends = ends - (block.array[ends - 1] == 10)
     words = np.ndarray((max(len(block.data) - 7, 0),), "<u8", block.data, strides=(1,))
     hashes = np.zeros(len(ends), np.uint64)

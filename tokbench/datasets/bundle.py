@@ -145,7 +145,9 @@ def _read(layout: Layout, prefix: PathLike, parse: Callable[[Record, Files], Ope
                     raise TokbenchError(f"{names[ending]} {fault}. {mend} again, or copy it again.")
             return parse(record, files)
     except OSError as error:
-        raise TokbenchError(f"Can't read {error.filename or prefix}: {error.strerror}. {mend}.") from error
+        raise TokbenchError(
+            f"Can't read {error.filename or prefix}: {error.strerror}. {mend}, and name it by its -o PREFIX."
+        ) from error
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise TokbenchError(f"{names[layout.record]} is damaged. {mend} again.") from error
 

@@ -55,7 +55,11 @@ def pack(
     with using(workers, scheduler), bundle.writing(LAYOUT, prefix) as draft:
         names = list(SPLITS)[: 2 if validation else 1]
         writers = [_Writer(*map(draft.file, SPLITS[name])) for name in names]
+        unknown = encoded = 0
         for batch, ends in encode_corpus(tokenizer, corpus, partial(_narrowed, dtype), "Packing"):
+            if tokenizer.unk_id is not None:
+                unknown += int(np.count_nonzero(batch.ids == tokenizer.unk_id))
+                encoded += len(batch.ids)
             if ends and eot_id is not None:
                 batch = _ended(batch, eot_id)
             if validation:
@@ -72,11 +76,13 @@ def pack(
             if not counts["tokens"]:
                 hint = "Use more documents, or another share" if validation else "Use another tokenizer"
                 raise TokbenchError(f"The {name} split of {corpus.name} would hold no token. {hint}.")
+        _check_unknown(unknown, encoded, corpus)
         draft.record = {
             "dtype": dtype,
             "vocab_size": vocab_size,
             "eot_id": eot_id,
             "splits": splits,
+            "unknown_tokens": unknown,
             "validation": {"share": validation, "seed": seed} if validation else None,
             "tokenizer": asdict(Stamp.of(tokenizer)),
             "corpus": {"bytes": corpus.summary.bytes, "hash": corpus.summary.hash},
@@ -127,6 +133,17 @@ class _Writer:
             self._offsets.write((batch.offsets[1:] + self.tokens).astype(OFFSET_TYPE).data)
             self.documents += len(batch)
         self.tokens += len(batch.ids)
+
+
+def _check_unknown(unknown: int, tokens: int, corpus: Corpus) -> None:
+    if unknown and unknown == tokens:
+        raise TokbenchError(
+            f"The tokenizer knows no token of {corpus.name}. Use one that was trained on such text."
+        )
+    if unknown:
+        log.warning(
+            "%s of %s tokens are the unknown token, so their text is lost.", f"{unknown:,}", f"{tokens:,}"
+        )
 
 
 def _end_of_text(tokenizer: Tokenizer, eot: bool | str) -> int | None:

@@ -74,7 +74,7 @@ def _curve(sweep: dict[str, Any], hues: dict[str, int], name: str, width: int, h
     chart.set_x_scale(x)
     chart.set_y_scale(y)
     chart.add_x_axis(labelled, lambda value, *_: _brief(round(2**value)), "Vocabulary size (log scale)")
-    chart.add_y_axis(_ticks(y.low, y.high, 6), lambda value, *_: _brief(value))
+    chart.add_y_axis(_ticks(y.low, y.high, 6), lambda value, *_: _brief(value), "Held-out tokens")
     for kind in dict.fromkeys(point["kind"] for point in sweep["points"]):
         own = [point for point in points if point["kind"] == kind]
         series = leather.Series([(math.log2(point["vocab_size"]), point["tokens"]) for point in own])
@@ -138,5 +138,5 @@ def _ticks(low: float, high: float, most: int) -> list[float]:
 def _brief(number: float) -> str:
     for size, mark in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if number >= size:
-            return f"{number / size:.4g}{mark}"
+            return f"{number / size:.3g}{mark}"
     return f"{number:g}"

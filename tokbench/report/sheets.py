@@ -21,14 +21,14 @@ def gap(share: float) -> str:
     return f"{share:+.2%}" if abs(share) < 0.01 else f"{share:+.1%}" if share < 1 else f"{share:+.0%}"
 
 
+def _behind(share: float) -> str:
+    return gap(share) if share else "best"
+
+
 def megabytes(size: float) -> str:
-    return (
-        f"{size / 1e6:,.1f} MB"
-        if size >= 1e6
-        else f"{size / 1e3:.0f} kB"
-        if size >= 1e4
-        else f"{size:,} bytes"
-    )
+    if size < 1e4:
+        return counted(round(size), "byte")
+    return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
 
 
 def counted(count: int, noun: str) -> str:
@@ -75,9 +75,8 @@ def _figure(label: str, short: str, written: str | Callable[[Any], str], meaning
 FIGURES = {
     "vocab_size": _figure("Vocabulary", "Vocab", "{:,}", "How many ids it has"),
     "tokens": _figure("Tokens", "", "{:,}", "Tokens for the whole text; fewer are cheaper"),
-    "tokens_gap": _figure(
-        "Extra tokens", "Extra", lambda share: gap(share) if share else "best", "Against the best"
-    ),
+    "tokens_gap": _figure("Extra tokens", "+Tokens", _behind, "Against the best"),
+    "bits_gap": _figure("Extra bits", "+Bits", _behind, "Against the best"),
     "bytes_per_token": _figure("Bytes per token", "B/token", "{:.3f}", "UTF-8 bytes; higher is cheaper"),
     "bits_per_byte": _figure("Bits per byte", "Bits/B", "{:.3f}", "Under a bigram model; lower is better"),
     "round_trip_rate": _figure("Round trip", "Intact", percent, "Documents that come back exactly"),
@@ -108,7 +107,7 @@ _SCORES = ("bytes_per_token", "bits_per_byte", "round_trip_rate", "unknown_rate"
 def sheets_of(data: dict[str, Any]) -> dict[str, Sheet]:
     """The tables that this comparison has, by topic."""
     rows, method = data["tokenizers"], data["method"]
-    sheets = {"ranking": _ranking(rows)}
+    sheets = {"ranking": _ranking(rows, data["goal"])}
     if len(data["corpora"]) > 1:
         sheets["corpora"] = _corpora(data["corpora"])
     sampled = f" Taken on a {percent(method['sampled_share'])} sample." * (method["sampled_share"] < 1)
@@ -165,7 +164,8 @@ def sweep_sheet(sweep: dict[str, Any]) -> Sheet:
     rows = [[FIGURES["vocab_size"].cell(size), *(cell(kind, size) for kind in kinds)] for size in sizes]
     note = (
         "Held-out tokens at each size."
-        + " ◆ marks the knee, past which a larger vocabulary saves little." * any(sweep["knees"].values())
+        + " ◆ marks the knee, where the curve bends: past it, each added entry saves less."
+        * any(sweep["knees"].values())
     )
     if lossy := dict.fromkeys(point["kind"] for point in sweep["points"] if not point["lossless"]):
         note += f" Text is lost by {visible(', '.join(lossy))}, which flatters the count."
@@ -185,7 +185,7 @@ def _sheet(title: str, note: str, rows: Sequence[Row], keys: Sequence[str]) -> S
     return Sheet(title, note, [_NAME, *(FIGURES[key].heading for key in keys)], cells)
 
 
-def _ranking(rows: Sequence[Row]) -> Sheet:
+def _ranking(rows: Sequence[Row], goal: str) -> Sheet:
     ranks = [row["rank"] for row in rows]
     tied = {rank for rank in ranks if rank and ranks.count(rank) > 1}
     notes = {
@@ -196,7 +196,7 @@ def _ranking(rows: Sequence[Row]) -> Sheet:
         ),
     }
     note = " ".join(text for text, applies in notes.items() if applies)
-    sheet = _sheet("Ranking", note, rows, ("tokens", "tokens_gap", "vocab_size", *_SCORES))
+    sheet = _sheet("Ranking", note, rows, ("tokens", f"{goal}_gap", "vocab_size", *_SCORES))
     sheet.headings.insert(0, Heading("Rank", "#"))
     for rank, cells in zip(ranks, sheet.rows, strict=True):
         cells.insert(0, Cell(f"{rank}{'=' * (rank in tied)}" if rank else MISSING, rank))

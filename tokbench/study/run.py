@@ -101,7 +101,7 @@ def run(
         goal=study.goal,
         fit_on=train,
         seed=study.seed,
-        title=train.name,
+        title=Path(train.name).name if os.path.isfile(train.name) else train.name,  # noqa: PTH113 (never raises)
         description=description,
         settings={key: value for key, value in settings.items() if value},
     )

@@ -9,7 +9,7 @@ from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, tra
 from tokbench.bpe import patterns
 from tokbench.corpus import Corpus
 from tokbench.errors import TokbenchError
-from tokbench.parallel import interruptible
+from tokbench.parallel import interruptible, note_undistributed
 from tokbench.tokenizers.base import END_OF_TEXT
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.tokenizers.kind import Kind, Option, too_small
@@ -136,6 +136,7 @@ def _train_on_bytes(
 
 
 def _fit(library: Any, trainer: Any, corpus: Corpus, size: int, options: dict[str, Any]) -> None:
+    note_undistributed("Hugging Face's trainer")
     given = {name: value for name, value in options.items() if value is not None}
     # Read first: the library would swallow an error that came from its iterator.
     blocks = list(corpus.blocks())

@@ -118,7 +118,7 @@ def unknown(what: str, name: Any, valid: Iterable[str]) -> TokbenchError:
 def too_small(vocab_size: int, least: int) -> TooSmallError:
     return TooSmallError(
         f"A vocabulary of {vocab_size} is too small for this kind on this text. "
-        f"The least size that works is {least}: use --vocab-size {least} or more."
+        f"The least size that works is {least}: ask for that or more."
     )
 
 

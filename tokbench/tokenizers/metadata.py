@@ -1,6 +1,8 @@
 """`PREFIX.meta.json`: how a tokenizer came to be. Encoding never depends on it."""
 
+import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -61,6 +63,13 @@ def read_metadata(path: Path, fingerprint: str) -> Metadata | None:
     except (OSError, ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         log.warning("Ignored %s, which is damaged. The tokenizer works without it.", path)
         return None
+
+
+def forget_outdated(path: Path, model: bytes) -> None:
+    """Remove the metadata of a model that `model` has replaced."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        if json.loads(path.read_bytes())["model_sha256"] != hashlib.sha256(model).hexdigest():
+            path.unlink()
 
 
 def check_version(version: int, path: Path) -> None:

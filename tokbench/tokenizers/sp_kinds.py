@@ -10,7 +10,7 @@ import sentencepiece
 
 from tokbench.corpus import Corpus
 from tokbench.errors import TokbenchError
-from tokbench.parallel import interruptible
+from tokbench.parallel import interruptible, note_undistributed
 from tokbench.tokenizers.kind import Kind, Option, too_small
 from tokbench.tokenizers.sp import SPACE_MARK, SentencePieceTokenizer, schema
 
@@ -59,6 +59,7 @@ def _options(**defaults: Any) -> dict[str, Option]:
 
 
 def _train(model_type: str, corpus: Corpus, vocab_size: int | None, **options: Any) -> SentencePieceTokenizer:
+    note_undistributed("SentencePiece's trainer")
     sentencepiece.set_min_log_level(2)
     size = vocab_size or 1_000_000
     rule, flags = (

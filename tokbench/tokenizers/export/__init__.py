@@ -18,6 +18,7 @@ from tokbench.tokenizers.export.target import Inexact, Opened, Target
 from tokbench.tokenizers.export.verify import Mismatch, Verifier, library_faults
 from tokbench.tokenizers.kind import unknown
 from tokbench.tokenizers.loading import TokenizerLike, load
+from tokbench.tokenizers.metadata import forget_outdated
 
 TARGETS = ("hf", "tiktoken", "sentencepiece")
 
@@ -71,6 +72,7 @@ def export(
     except Mismatch as difference:
         raise TokbenchError(f"Nothing was written, because {target.library} {difference}") from None
     write_files(dict(zip(paths, contents, strict=True)))
+    forget_outdated(paths[-1].with_suffix(".meta.json"), contents[-1])
     return Export(to, paths, f"{target.library} {version(target.library)}", *counts)
 
 

@@ -60,6 +60,10 @@ def extend(
         if len(parts) < add:
             log.warning("Added %d tokens, not %d: the text supports no more.", len(parts), add)
         held_out = Change.measured(test, base, tokenizer) if test else None
+        if test and base.meta.corpus and test.summary.share_in(base.meta.corpus) > 0.5:
+            log.warning(
+                "The base was trained on the held-out text, which hides the gain. Give another --test."
+            )
         extension = Extension(
             base, tokenizer, add, parts, held_out, Change.measured(control, base, tokenizer)
         )
@@ -80,11 +84,13 @@ def _grown(
         memory_per_byte=method.memory_per_byte,
     )
     tokenizer = Training.plan(kind, corpus, None, {}, max_memory, seed).run()
+    learnt = tokenizer.meta.corpus
     tokenizer.meta = replace(
         tokenizer.meta,
         kind=base.kind if type(base) is type(tokenizer) else type(tokenizer).meta.kind,
         options=base.meta.options | {"extended_from": base.vocab_size},
         requested_size=base.vocab_size + count,
+        corpus=base.meta.corpus + learnt if base.meta.corpus and learnt else learnt,
     )
     return tokenizer
 
