@@ -1,16 +1,15 @@
-"""What comparing adds to encoding and decoding, and whether its memory stays flat.
+"""What comparing adds to encoding and decoding.
 
 Run: python benchmarks/comparing.py [--quick]
 """
 
 import sys
 import time
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from timing import SCRATCH, TOKBENCH, best_of, corpus, print_table, run_command
+from timing import SCRATCH, best_of, corpus, print_table
 
 import tokbench
 from tokbench.analysis import boundaries
@@ -66,35 +65,11 @@ def overhead(name: str, kinds: tuple[str, ...]) -> list[Any]:
     return [name, ", ".join(kinds), base, compared, f"{compared / base - 1:+.0%}", words]
 
 
-def grown(megabytes: int, one_line: bool) -> Path:
-    """The classics over and over, each copy with its characters shifted, so that variety grows too."""
-    path = SCRATCH / "comparing" / f"{megabytes}{'-one-line' * one_line}.txt"
-    text = corpus("zh/classics.txt").read_text(encoding="utf-8")[: megabytes * 1_000_000 // 3]
-    with path.open("wb") as file:
-        for shift in range(megabytes):
-            table = {code: 0x4E00 + (code - 0x4E00 + shift) % 0x5200 for code in range(0x4E00, 0xA000, 7)}
-            data = text.translate(table | {10: "。" if one_line else "\n"}).encode()
-            file.write(data[: megabytes * 1_000_000 - file.tell()].decode(errors="ignore").encode())
-            if file.tell() > megabytes * 1_000_000 - 4:
-                break
-    return path
-
-
-def scale() -> Iterator[list[Any]]:
-    models = [word for kind in ("bpe", "char") for word in ("-t", model(kind, "zh/classics.txt"))]
-    for megabytes, one_line in [(10, False), (100, False), *[(1000, False)] * (not QUICK), (100, True)]:
-        path = grown(megabytes, one_line)
-        cost = run_command(*TOKBENCH, "compare", path, *models, "--json")
-        path.unlink()
-        yield [f"{megabytes:,} MB{' on one line' * one_line}", cost.seconds, round(cost.megabytes)]
-
-
 def main() -> None:
     names = ("hongloumeng.txt", "zh/classics.txt", "en/novels.txt")
     cases = [(name, kinds) for name in names for kinds in LINE_UPS] + [(names[0], LOSSY)]
     header = ["Corpus", "Tokenizers", "Encode and decode (s)", "Compare (s)", "Added", "Finding words (s)"]
     print_table(header, (overhead(*case) for case in cases))
-    print_table(["`tokbench compare` with bpe and char", "Seconds", "Peak MB"], scale())
 
 
 if __name__ == "__main__":

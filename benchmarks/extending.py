@@ -1,7 +1,6 @@
 """Extend and export. Run: python benchmarks/extending.py
 
-Target: GPT-2 plus 8,000 tokens from the novel, in under 5 s, needs at most 35% of GPT-2's tokens on held-out
-text and no more than before on English. No library goes on training from existing merges, so the peer is
+No library goes on training from existing merges, so the peer is
 the usual script: train a second BPE with Hugging Face, and append the merges that GPT-2 lacks.
 """
 

@@ -77,4 +77,8 @@ if __name__ == "__main__":
     tokbench.train("bpe", OUT / f"{sizes[0]}.txt", 32_000).save(OUT / "bpe")
     header = [f"{size:,} MB: {unit}" for size in sizes for unit in ("s", "peak MB")]
     print_table(["Command", *header], rows(sizes, sys.argv[2:] or COMMANDS))
+    one_line = (OUT / f"{sizes[0]}.txt").read_bytes().replace(b"\n", b" ")
+    (OUT / "one-line.txt").write_bytes(one_line)
+    names = sys.argv[2:] or ("clean", "train bpe", "compare", "pack", "bow")
+    print_table([f"{sizes[0]:,} MB on one line", "s", "Peak MB"], rows(["one-line"], names))
     shutil.rmtree(OUT)

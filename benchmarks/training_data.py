@@ -1,9 +1,9 @@
 """Training data: `pack` beside `encode_batch`, bags of words beside gensim, skip-grams beside plain Python.
 
-Run `python benchmarks/training_data.py [speed|memory] [--megabytes N]`.
+Run `python benchmarks/training_data.py`.
 """
 
-import argparse
+import logging
 import math
 import random
 import sys
@@ -116,39 +116,13 @@ def skipgrams() -> Iterator[list]:
         yield [name, f"{counts[1]:,}", plain, ours, f"{ours / plain:.0f}x"]
 
 
-def write_varied(path: Path, megabytes: int, line_end: bytes) -> None:
-    """Copies of the novels, each with its letters exchanged in another way, so that variety keeps growing."""
-    text, letters = corpus("en/novels.txt").read_bytes().replace(b"\n", line_end), b"bcdfghjklmnpqrstvwxyz"
-    with path.open("wb") as file:
-        table = None
-        while (left := megabytes * 1_000_000 - file.tell()) > 3:
-            file.write(text[:left].translate(table).decode(errors="ignore").encode())
-            table = bytes.maketrans(letters, bytes(random.Random(left).sample(letters, len(letters))))
-
-
-def memory(folder: Path, megabytes: int) -> Iterator[list]:
-    for kind in ("bpe", "word"):
-        tokbench.train(kind, corpus("en/novels.txt"), vocab_size=32000).save(folder / kind)
-    for size, shape in ((megabytes // 10, "lines"), (megabytes, "lines"), (megabytes // 10, "one line")):
-        write_varied(folder / "text.txt", size, b"\n" if shape == "lines" else b" ")
-        for command, kind in (("pack", "bpe"), ("bow", "word")):
-            cost = run_command(*TOKBENCH, command, folder / kind, folder / "text.txt", "-o", folder / "out")
-            yield [f"{command} {kind}", f"{size:,} MB, {shape}", cost.seconds, f"{cost.megabytes:,.0f}"]
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["speed", "memory"], help="the default is both")
-    parser.add_argument("--megabytes", type=int, default=1000, help="the largest text in the memory table")
-    arguments = parser.parse_args()
+    logging.getLogger("tokbench").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        if arguments.part != "memory":
-            print_table(["Text", "Kind", "encode_batch, s", "pack, s", "pack's speed"], packing(folder))
-            print_table(["Train word and bow", "gensim, s", "tokbench, s", "Ratio"], bags(folder))
-            print_table(["Skip-grams", "Examples", "Plain loop, M/s", "tokbench, M/s", "Ratio"], skipgrams())
-        if arguments.part != "speed":
-            print_table(["Command", "Text", "Seconds", "Peak MB"], memory(folder, arguments.megabytes))
+        print_table(["Text", "Kind", "encode_batch, s", "pack, s", "pack's speed"], packing(folder))
+        print_table(["Train word and bow", "gensim, s", "tokbench, s", "Ratio"], bags(folder))
+        print_table(["Skip-grams", "Examples", "Plain loop, M/s", "tokbench, M/s", "Ratio"], skipgrams())
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ import tokbench
 from tokbench.cli import main
 from tokbench.corpus import sample_path
 
-SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+SHARED = Path(os.environ.get("TOKBENCH_CORPORA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 
 settings.register_profile(
     "quick",
@@ -44,7 +44,7 @@ def pytest_runtest_makereport():
 def shared(tmp_path_factory):
     """`shared("zh/classics.txt")` is the path of a real corpus, unpacked if it is only there as .xz."""
     if not SHARED.is_dir():
-        pytest.skip("needs the corpora in ../shared/data")
+        pytest.skip("needs the corpora in ../shared/data, or in TOKBENCH_CORPORA")
 
     @cache
     def find(name):

@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 from tokbench.display import utf8
 
+# Engines take up to a hundred times a text's size in memory, so a longer document is handled in parts.
+LONGEST_WHOLE = 1 << 20
+
 Ids = NDArray[np.int32]
 Offsets = NDArray[np.int64]
 
@@ -24,6 +27,10 @@ def offsets_of(lengths: NDArray[Any]) -> Offsets:
 
 def lengths_of(runs: Sequence[Any]) -> Offsets:
     return np.fromiter(map(len, runs), np.int64, len(runs))
+
+
+def code_points(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le"), "<u4")
 
 
 def spans_to_indices(starts: NDArray[Any], lengths: NDArray[Any]) -> Offsets:

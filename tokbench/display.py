@@ -39,6 +39,10 @@ def readable(data: bytes) -> str:
     return re.sub("[\udc80-\udcff]", lambda match: f"<0x{ord(match[0]) - 0xDC00:02X}>", text)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def excerpt(text: str, width: int = 60) -> str:
     """The beginning of `text`, safe to print."""
     return visible(text[:width]) + "…" * (len(text) > width)

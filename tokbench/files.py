@@ -14,9 +14,27 @@ from tokbench.progress import log
 PathLike = str | os.PathLike[str]
 
 
+def expanded(path: PathLike) -> Path:
+    """With `~` as the home folder, which Windows shells and Python leave to the program."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for "~notes.txt")
+
+
+def scratch_folder(purpose: str) -> Path:
+    """A new temporary folder, for the caller to remove. Those of killed processes are removed now."""
+    import tempfile
+
+    from psutil import pid_exists
+
+    for folder in Path(tempfile.gettempdir()).glob(f"tokbench-{purpose}-*"):
+        owner = folder.name.split("-")[2]
+        if owner.isdecimal() and not pid_exists(int(owner)):
+            shutil.rmtree(folder, ignore_errors=True)
+    return Path(tempfile.mkdtemp(prefix=f"tokbench-{purpose}-{os.getpid()}-"))
+
+
 def with_ending(prefix: PathLike, ending: str) -> Path:
     """`prefix` plus `ending`. `Path.with_suffix` would eat the `.5` of `models/v1.5`."""
-    return Path(os.fspath(prefix) + ending)
+    return expanded(os.fspath(prefix) + ending)
 
 
 def json_bytes(value: Any, indent: int | None = 2) -> bytes:
@@ -44,7 +62,7 @@ def replacing(*paths: PathLike) -> Iterator[list[Path]]:
     Writers of one output take turns under a lock. So a draft can have a fixed name, and the next run
     clears the one that a killed run left.
     """
-    targets = [Path(path).resolve() for path in paths]
+    targets = [expanded(path).resolve() for path in paths]
     if len(set(targets)) < len(targets):
         raise TokbenchError(f"Two outputs would be written to one file ({paths[-1]}). Give each its own.")
     check_writable(*paths)
@@ -75,9 +93,9 @@ def draft_of(target: Path) -> Path:
 
 def check_writable(*paths: PathLike) -> None:
     """Refuse outputs that can't be written. Call it before long work, to fail early."""
-    for path in paths:
-        target = Path(path).resolve()
-        if os.fspath(path) == "-" or (Path(path).exists() and not Path(path).is_file()):
+    for path in map(expanded, paths):
+        target = path.resolve()
+        if os.fspath(path) == "-" or (path.exists() and not path.is_file()):
             raise unwritable(path, "it is a folder, a device or a pipe, not a file")
         folder = next(parent for parent in target.parents if parent.exists())
         if not folder.is_dir():

@@ -175,7 +175,7 @@ def test_files_as_people_save_them_give_the_same_result(trained, texts, tmp_path
 
 
 def test_a_huge_document_is_one_document_with_intervals(trained, texts, monkeypatch):
-    monkeypatch.setattr(measuring, "LONGEST_ENCODED", 10_000)
+    monkeypatch.setattr(measuring, "LONGEST_WHOLE", 10_000)
     corpus = Corpus.from_texts(["".join(texts) + "龘" + "".join(texts[:50]) + "龘", texts[0]])
     result = tokbench.compare([trained("char"), trained("bpe")], corpus)
     assert result["char"]["round_trip_rate"] == 0.5
@@ -195,9 +195,9 @@ def test_each_corpus_has_figures_of_its_own(trained, texts):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"goal": "speed"}, "tokens .* or bits"),
+        ({"goal": "speed"}, "tokens, bits"),
         ({"goal": "bits"}, "too little"),
-        ({"width": 0}, "width"),
+        ({"width": 0}, "Width"),
         ({"reference": "eng"}, "--parallel"),
     ],
 )

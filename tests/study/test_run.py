@@ -69,7 +69,7 @@ def test_a_failed_run_leaves_the_last_one_whole(cli, tmp_path):
     assert cli("run", *QUICK, "--vocab-size", 500).failed_with("sp-bpe", "least size")
     assert cli("run", "absent.txt").failed_with("absent.txt")
     assert cli("run", "--set", "splitt=gpt2").failed_with('"split"')
-    assert cli("run", "--goal", "speed").failed_with("fewest tokens")
+    assert cli("run", "--goal", "speed").failed_with("tokens, bits")
     assert cli("run", "--url", "http://127.0.0.1/").failed_with("go with a site")
     assert files_in(tmp_path) == before
 

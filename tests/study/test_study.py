@@ -86,6 +86,13 @@ def test_mistakes_are_named(cli, study, old, new, words):
     assert cli("run", study).failed_with("study.toml", words)
 
 
+def test_sites_and_labels_are_not_paths(study):
+    study.write_text('corpora = ["hongloumeng"]\ntokenizers = ["mine=m/x", "g=hf:a/b"]', "utf-8")
+    read = read_study(study)
+    assert read.corpora[0].places == "hongloumeng"
+    assert read.tokenizers == [f"mine={study.parent / 'm' / 'x'}", "g=hf:a/b"]
+
+
 values = st.sampled_from(
     ["1", "-1", "nan", "1e999", "true", '""', '"\\u0000"', '"~x"', "[]", "[[1]]", "{}", "2027-01-01"]
 )

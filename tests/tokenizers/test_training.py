@@ -99,6 +99,7 @@ def test_a_split_with_gaps_loses_nothing(sample):
         (["sp-bpe", "--set", "character_coverage=7"], ["character_coverage"]),
         (["sp-bpe", "--set", "unk_id=0"], ["SentencePiece could not train"]),
         (["hf-bpe", "--set", "split=("], ["not a regular expression"]),
+        (["hf-bpe", "--set", "split=gpt-2"], ["cl100k, gpt2"]),
         (["hf-bpe", "--set", "normalizer=x"], ["nfkc"]),
         (["hf-unigram", "--set", "shrinking_factor=1"], ["between 0 and 1"]),
         (["hf-bpe", "--set", "oops"], ["KEY=VALUE"]),

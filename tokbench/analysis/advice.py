@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tokbench.analysis.ranking import CONFIDENCE, LEAST_BLOCKS
-from tokbench.errors import TokbenchError
+from tokbench.display import counted
 
 Row = dict[str, Any]
 
@@ -15,12 +15,6 @@ _NOTABLE_REVERSAL = 0.05
 _UNEQUAL_SIZES = 1.2
 # A vocabulary of the bytes and a few special tokens is a baseline, not a rival.
 _BASELINE_SIZE = 300
-
-
-def check_goal(goal: str) -> None:
-    if goal not in GOALS:
-        choices = " or ".join(f"{name} ({meaning})" for name, meaning in GOALS.items())
-        raise TokbenchError(f'The goal can\'t be "{goal}". Choose {choices}.')
 
 
 def recommendation(rows: Sequence[Row], goal: str) -> str:
@@ -75,9 +69,7 @@ def why_unranked(row: Row, documents: int) -> str | None:
     if row["lossless"]:
         return None
     causes = "; ".join(cause["text"] for cause in row["losses"][:2])
-    return (
-        f"It changes {row['documents_changed']:,} of {documents:,} document{'s' * (documents > 1)}: {causes}."
-    )
+    return f"It changes {row['documents_changed']:,} of {counted(documents, 'document')}: {causes}."
 
 
 def _overlap(rows: Sequence[Row]) -> str | None:

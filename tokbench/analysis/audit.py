@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from tokbench.analysis.scripts import PARTIAL, scripts_of
-from tokbench.arrays import Offsets, TextBlock, lengths_of
+from tokbench.arrays import LONGEST_WHOLE, Offsets, TextBlock, lengths_of
+from tokbench.checks import choice
 from tokbench.corpus import CorpusLike, read_corpus
-from tokbench.errors import TokbenchError
 from tokbench.tokenizers import Tokenizer, TokenizerLike, load
 from tokbench.tokenizers.merge_replay import merged_alone
 from tokbench.tokenizers.merge_rules import has_merges, merge_rules
@@ -130,8 +130,7 @@ class Vocabulary:
     ) -> Found:
         """The tokens that hold `query`, in any letter case. A token that is the query, or has it as its
         id, comes first."""
-        if order not in ORDERS:
-            raise TokbenchError(f'The order can\'t be "{order}". Choose from: {", ".join(ORDERS)}.')
+        order = choice("order", order, ORDERS)
         folded = query.casefold()
         ids = self._sorted([id for id, text in enumerate(self._searched) if folded in text], order)
         numbered = int(query) if query.isdecimal() and len(query) < 10 else None
@@ -139,7 +138,7 @@ class Vocabulary:
         if first := [id for id in dict.fromkeys(exact) if id is not None and id < self.tokenizer.vocab_size]:
             ids = first + [id for id in ids if id not in first]
         if script:
-            scripts, wanted = self.scripts, self._script_named(script)
+            scripts, wanted = self.scripts, choice("script", script, self.scripts)
             ids = [id for id in ids if scripts[id] == wanted]
         return Found(len(ids), self._found(ids[offset : offset + limit], limit).entries)
 
@@ -167,7 +166,7 @@ class Vocabulary:
         return sorted(set(range(256)) - _NEVER_IN_UTF8 - set(self._byte_ids))
 
     def use(self, corpus: CorpusLike, limit: int = 10) -> Use:
-        corpus, counts = read_corpus(corpus), np.zeros(self.tokenizer.vocab_size, np.int64)
+        corpus, counts = read_corpus(corpus).cut(LONGEST_WHOLE), np.zeros(self.tokenizer.vocab_size, np.int64)
         for part in corpus.map(
             partial(_count, self.tokenizer), "Encoding", holds_gil=self.tokenizer.holds_gil
         ):
@@ -218,14 +217,6 @@ class Vocabulary:
 
     def _of_script(self, script: str) -> list[int]:
         return [id for id, name in enumerate(self.scripts) if name == script]
-
-    def _script_named(self, name: str) -> str:
-        present = {script.casefold(): script for script in dict.fromkeys(self.scripts)}
-        if name.casefold() not in present:
-            raise TokbenchError(
-                f'No token is of the script "{name}". Choose from: {", ".join(present.values())}.'
-            )
-        return present[name.casefold()]
 
     def _spellings(self) -> dict[bytes, int]:
         return {self.tokenizer.token_bytes[id]: id for id in self._ordinary}

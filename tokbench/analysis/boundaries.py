@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import AlignedBatch, Offsets, TextBlock, spans_to_indices
+from tokbench.arrays import AlignedBatch, Offsets, TextBlock, code_points, spans_to_indices
 from tokbench.tokenizers.spans import character_offsets
-from tokbench.tokenizers.vocabulary import Rules, Vocabulary, code_points
+from tokbench.tokenizers.vocabulary import Rules, Vocabulary
 from tokbench.tokenizers.word import HAN, WordTokenizer
 
 

@@ -18,6 +18,7 @@ from tokbench.analysis.passages import most_disputed
 from tokbench.analysis.probes import probe
 from tokbench.analysis.sampling import Sample
 from tokbench.arrays import Offsets, TextBlock
+from tokbench.checks import check_whole, choice
 from tokbench.corpus import Corpus, Summary
 from tokbench.errors import TokbenchError
 from tokbench.parallel import ordered_map, using
@@ -57,7 +58,8 @@ def compare_tokenizers(
     seed: int = 0,
 ) -> dict[str, Any]:
     """Figures, ranks and a recommendation. `width` is that of the embeddings whose parameters are counted."""
-    _check(tokenizers, corpora, goal, width, seed)
+    goal = choice("goal", goal, advice.GOALS)
+    _check(tokenizers, corpora, width, seed)
     # Timed apart from the pass, where workers compete.
     opening = _opening(max(corpora, key=lambda corpus: corpus.summary.bytes))
     work = sum(corpus.summary.bytes for corpus in [*corpora, fit_on] if corpus)
@@ -108,12 +110,9 @@ def compare_tokenizers(
     }
 
 
-def _check(
-    tokenizers: Mapping[str, Tokenizer], corpora: Sequence[Corpus], goal: str, width: int, seed: int
-) -> None:
-    advice.check_goal(goal)
-    if width < 1 or seed < 0:
-        raise TokbenchError("The embedding width must be at least 1, and the seed at least 0.")
+def _check(tokenizers: Mapping[str, Tokenizer], corpora: Sequence[Corpus], width: int, seed: int) -> None:
+    check_whole(1, width=width)
+    check_whole(0, seed=seed)
     if not tokenizers or not corpora:
         raise TokbenchError("A comparison needs at least one tokenizer and one corpus.")
     for corpus in corpora:

@@ -9,12 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import AlignedBatch, Offsets, TextBlock, lengths_of, offsets_of, spans_to_indices
-from tokbench.display import visible
+from tokbench.arrays import (
+    AlignedBatch,
+    Offsets,
+    TextBlock,
+    code_points,
+    lengths_of,
+    offsets_of,
+    spans_to_indices,
+)
+from tokbench.display import counted, visible
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.bulk import kernel_pays
 from tokbench.tokenizers.spans import character_offsets
-from tokbench.tokenizers.vocabulary import code_points
 
 MOST_CAUSES = 8
 _CODE_BITS = 21
@@ -82,7 +89,7 @@ def explain(tokenizer: Tokenizer, damage: Damage) -> list[dict[str, Any]]:
             fate = f"became the unknown token, such as {', '.join(map(_name, examples))}"
         else:  # Naming a character that it knows would mislead.
             fate = "went with the words that became the unknown token"
-        causes.append(_cause("unknown", count, f"{count:,} character{'s' * (count > 1)} {fate}"))
+        causes.append(_cause("unknown", count, f"{counted(count, 'character')} {fate}"))
     for character, count in _commonest(damage.missing):
         # The counts say what went and what came; encoding the character alone says which became which.
         result = "" if character.isspace() else tokenizer.decode(tokenizer.encode(character)).strip()

@@ -11,12 +11,9 @@ from tokbench.analysis import sampling
 from tokbench.analysis.boundaries import Landmarks
 from tokbench.analysis.fidelity import Damage, assess
 from tokbench.analysis.sampling import Sample
-from tokbench.arrays import Offsets, TextBlock, TokenBatch
+from tokbench.arrays import LONGEST_WHOLE, Offsets, TextBlock, TokenBatch
 from tokbench.corpus import Corpus
 from tokbench.tokenizers import Tokenizer
-
-# A longer document is encoded in parts, since engines take many times its size in memory.
-LONGEST_ENCODED = 1 << 20
 
 
 @dataclass
@@ -80,8 +77,8 @@ def _measure_shard(
     tokenizers: Sequence[Tokenizer], share: float, shard: TextBlock
 ) -> tuple[list[Tally], list[tuple[Offsets, Sample]]]:
     tallies, parts, failures = blank_tallies(tokenizers), [], []
-    pieces = shard.cut(LONGEST_ENCODED)
-    for block in pieces.parts(2 * LONGEST_ENCODED):
+    pieces = shard.cut(LONGEST_WHOLE)
+    for block in pieces.parts(2 * LONGEST_WHOLE):
         failed, sizes, sample = _measure_block(tokenizers, share, block, tallies)
         parts.append((sizes, sample))
         failures.append(failed)

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from tokbench.arrays import Offsets, TextBlock
+from tokbench.analysis.advice import NOTABLE_OVERLAP
+from tokbench.arrays import LONGEST_WHOLE, Offsets, TextBlock
 from tokbench.corpus import Corpus, CorpusLike, read_corpus
 from tokbench.corpus.split import hold_out
 from tokbench.errors import TokbenchError
 from tokbench.progress import log
 from tokbench.tokenizers import Tokenizer, get_kind
 from tokbench.tokenizers.kind import TooSmallError, check_size, share_out
-from tokbench.tokenizers.training import LONGEST_TRAINING_DOCUMENT, Training
+from tokbench.tokenizers.training import Training
 
 DEFAULT_SIZES = (2000, 4000, 8000, 16000, 32000)
 # Kinds whose smaller vocabularies are the beginnings of their larger ones.
@@ -64,8 +65,8 @@ def sweep(
         split = hold_out(read_corpus(corpus), seed)
         train, scored = split.train, split.test
     else:
-        train, scored = read_corpus(corpus), read_corpus(test).cut(LONGEST_TRAINING_DOCUMENT)
-        if (share := scored.summary.share_in(train.summary)) > 0.05:
+        train, scored = read_corpus(corpus), read_corpus(test).cut(LONGEST_WHOLE)
+        if (share := scored.summary.share_in(train.summary)) >= NOTABLE_OVERLAP:
             log.warning("About %.0f%% of the test text is in the training text, which flatters.", 100 * share)
 
     points: list[Point] = []

@@ -14,6 +14,7 @@ from tokbench.analysis.fidelity import hidden_characters
 from tokbench.analysis.metrics import gini, ratio
 from tokbench.arrays import TextBlock
 from tokbench.corpus import CorpusLike, read_corpus, read_lines
+from tokbench.display import counted
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers import Tokenizer
 
@@ -88,7 +89,7 @@ def _misalignment(lines: list[str], others: list[str], other_name: str) -> str |
         first = list(map(operator.eq, filled, others_filled)).index(False) + 1
         return f"and {other_name} differ at line {first:,}, which is blank in just one of them"
     if (count := sum(filled)) != sum(others_filled):
-        return f"has {count:,} line{'s' * (count != 1)} of text, but {other_name} has {sum(others_filled):,}"
+        return f"has {counted(count, 'line')} of text, but {other_name} has {sum(others_filled):,}"
     return None
 
 

@@ -35,6 +35,14 @@ _ELEMENT = re.compile(
 )
 
 
+def named(split: str) -> str:
+    """The pattern of this name, or `split` itself if it is a pattern. A bare word is a mistyped name."""
+    name = split.lower().removesuffix("_base")
+    if name not in NAMED and re.fullmatch(r"[\w-]*", split):
+        raise TokbenchError(f'A split is cl100k, gpt2 or a regular expression, not "{split}".')
+    return NAMED.get(name, split)
+
+
 def for_oniguruma(pattern: str) -> str:
     """`pattern` for a tokenizer.json. Oniguruma reads `{1,3}+` as a repeat, and `^` and `$` by lines."""
     written: list[str] = []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokbench.arrays import lengths_of, offsets_of
+from tokbench.arrays import code_points, lengths_of, offsets_of
 from tokbench.bpe import patterns, unicode
 from tokbench.bpe.jit import Array, inlined, kernel, signed
 from tokbench.bpe.machine import copy_16_bytes, prefetch, word_at
@@ -67,7 +67,7 @@ def split(text: Array, documents: Array, pattern: str | None) -> tuple[Pieces, A
 
 def _regex_offsets(data: Array, documents: Array, pattern: str) -> Array:
     """Both ends of every match, so that the gaps between matches are pieces too."""
-    codes = np.frombuffer(data.tobytes().decode().encode("utf-32-le"), np.uint32)
+    codes = code_points(data.tobytes().decode())
     # Characters newer than the libraries' Unicode are shown to `regex` as one that is never assigned.
     known = np.where(unicode.classes()[codes] == unicode.UNASSIGNED, np.uint32(0x10FFFF), codes)
     text = known.tobytes().decode("utf-32-le")

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tokbench.arrays import offsets_of
+from tokbench.arrays import TokenBatch, offsets_of
 from tokbench.bpe import merging
 from tokbench.bpe.counting import count_pieces
-from tokbench.bpe.encoding import Encoder, byte_ids
+from tokbench.bpe.encoding import byte_ids
 from tokbench.bpe.heap import ENTRY
 from tokbench.bpe.jit import Array
 from tokbench.bpe.merging import ALIGN, GROUP, STATE, TOKEN, Queue, Scratch, Text
@@ -36,18 +36,18 @@ def next_merges(
     corpus: Corpus,
     pattern: str | None,
     tokens: list[bytes],
-    encoder: Encoder | None,
+    encode: Callable[[Pieces], TokenBatch] | None,
     reserved: list[bytes],
     limits: Limits,
 ) -> Array:
     """The next merges, as rows of two ids. New tokens are numbered on from `tokens`.
 
-    `encoder` applies the merges so far, if there are any. No new token is spelt like one of `tokens` or
+    `encode` applies the merges so far, if there are any. No new token is spelt like one of `tokens` or
     `reserved`.
     """
     pieces, counts = count_pieces(corpus, pattern)
-    if encoder:
-        batch, ids = encoder.encode_pieces(pieces), np.arange(len(tokens), dtype=np.uint32)
+    if encode:
+        batch, ids = encode(pieces), np.arange(len(tokens), dtype=np.uint32)
         symbols, offsets = batch.ids, batch.offsets.astype(np.uint32)
         del batch
     else:

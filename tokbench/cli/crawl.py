@@ -27,12 +27,12 @@ def crawl(
 
     If it stops early, the same command fetches only the rest.
     """
-    from tokbench.display import visible
+    from tokbench.display import counted, visible
     from tokbench.study.crawl import crawl as crawl_site
 
     book = crawl_site(site, output, url=url, delay=delay, skip=skip or ())
     if as_json:
         print_json(asdict(book) | {"output": str(book.output)})
     else:
-        part = "" if book.whole else " (not the whole book)"
-        show(visible(f"Wrote {book.chapters} chapters{part}, {book.characters:,} characters, to {output}."))
+        extent = counted(book.chapters, "chapter") + ("" if book.whole else " (not the whole book)")
+        show(visible(f"Wrote {extent}, {book.characters:,} characters, to {output}."))

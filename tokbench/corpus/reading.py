@@ -7,12 +7,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from tokbench.checks import choice
 from tokbench.corpus.charsets import known_encoding
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.shards import DOCUMENT_MODES, join_small, line_shards, shards_of
 from tokbench.corpus.sources import FORMATS, Source, find_sources
 from tokbench.errors import TokbenchError
-from tokbench.files import PathLike
+from tokbench.files import PathLike, expanded
 from tokbench.progress import log
 
 READING_KEYS = ("encoding", "field", "documents", "format")
@@ -48,8 +49,8 @@ def read_corpus(
             raise TokbenchError("No corpus was given. Name a file, a folder or a glob.")
         return parts[0] if len(parts) == 1 else Corpus.join(parts)
 
-    _check_choice("--documents", documents, DOCUMENT_MODES)
-    _check_choice("--format", format or "text", dict.fromkeys(FORMATS.values()))
+    documents = choice("--documents value", documents, DOCUMENT_MODES)
+    format = format and choice("--format", format, FORMATS.values())
     sources = _find(places, encoding, format, field, exclude)
     name = "standard input" if places == "-" else os.fspath(places)
     if field and all(source.format == "text" for source in sources):
@@ -93,9 +94,10 @@ def sample_path() -> Path:
     return Path(str(files("tokbench.corpus") / "sample.txt"))
 
 
-def refuse_to_overwrite(corpus: Corpus, *outputs: PathLike) -> None:
-    for output in map(Path, outputs):
-        if output.exists() and any(output.samefile(source.path) for source in corpus.sources):
+def refuse_to_overwrite(inputs: Corpus | Iterable[Source], *outputs: PathLike) -> None:
+    sources = inputs.sources if isinstance(inputs, Corpus) else list(inputs)
+    for output in map(expanded, outputs):
+        if output.exists() and any(output.samefile(source.path) for source in sources):
             raise TokbenchError(
                 f"{output} is an input, and inputs are never overwritten. Choose another output."
             )
@@ -114,8 +116,3 @@ def _find(place: PathLike, encoding: str | None, *more: Any) -> list[Source]:
         raise TokbenchError(
             f"Can't open {os.fspath(place)[:100]}: {getattr(error, 'strerror', error)}."
         ) from error
-
-
-def _check_choice(flag: str, value: str, choices: Iterable[str]) -> None:
-    if value not in choices:
-        raise TokbenchError(f'{flag} can\'t be "{value}". Choose from: {", ".join(choices)}.')

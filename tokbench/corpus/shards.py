@@ -7,7 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import Protocol
+from operator import attrgetter
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from tokbench.corpus import decoding, records
 from tokbench.corpus.decoding import CHUNK_BYTES, LINE_END, LONGEST_DOCUMENT, unix_line_ends
 from tokbench.corpus.sources import Source, unpacked
 from tokbench.errors import TokbenchError
+
+Item = TypeVar("Item")
 
 DOCUMENT_MODES = ("line", "paragraph", "file")
 
@@ -180,27 +183,25 @@ def shards_of(source: Source, documents: str) -> Iterator[Shard]:
 
 
 def shards_of_texts(texts: Iterable[str]) -> Iterator[Shard]:
-    held, size = [], 0
-    for text in texts:
-        held.append(text)
-        size += len(text)
-        if size >= CHUNK_BYTES // 2:
-            yield Loaded(_block_of(held))
-            held, size = [], 0
-    if held:
-        yield Loaded(_block_of(held))
+    return (Loaded(_block_of(group)) for group in grouped(texts, CHUNK_BYTES // 2, len))
 
 
 def join_small(shards: Iterable[Shard]) -> Iterator[Shard]:
+    for group in grouped(shards, CHUNK_BYTES // 2, attrgetter("size")):
+        yield Joined(group, sum(shard.size for shard in group)) if len(group) > 1 else group[0]
+
+
+def grouped(items: Iterable[Item], least: int, size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Neighbouring items, until their sizes add up to `least`."""
     held, size = [], 0
-    for shard in shards:
-        held.append(shard)
-        size += shard.size
-        if size >= CHUNK_BYTES // 2:
-            yield Joined(held, size) if len(held) > 1 else shard
+    for item in items:
+        held.append(item)
+        size += size_of(item)
+        if size >= least:
+            yield held
             held, size = [], 0
     if held:
-        yield Joined(held, size)
+        yield held
 
 
 def _file_ranges(source: Source) -> list[FileRange]:

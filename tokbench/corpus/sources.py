@@ -10,10 +10,9 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -24,7 +23,7 @@ from tokbench.corpus.charsets import BinaryFileError, detect_encoding
 from tokbench.corpus.decoding import CHUNK_BYTES
 from tokbench.corpus.finding import files_under
 from tokbench.errors import TokbenchError
-from tokbench.files import PathLike, replacing
+from tokbench.files import PathLike, expanded, replacing, scratch_folder
 from tokbench.progress import log, task
 
 if sys.version_info >= (3, 14):
@@ -96,7 +95,7 @@ def find_sources(
         return Source(path.resolve(), name, format or named, codec, streamed, field)
 
     name = os.fspath(place)
-    path = Path(name).expanduser()
+    path = expanded(name)
     if name == "-":
         return [describe(_standard_input(sys.stdin), "standard input", spooled=True)]
     if is_url(name):
@@ -158,22 +157,16 @@ def _standard_input(stdin: Any) -> Path:
 
 def _spool(stream: IO[bytes]) -> Path:
     """Keep a stream in a temporary file until exit, since a corpus is read more than once."""
-    from psutil import pid_exists
-
-    folder = Path(tempfile.gettempdir())
-    for left in folder.glob("tokbench-input-*-*"):  # By a run that was killed.
-        with suppress(OSError, ValueError):
-            if not pid_exists(int(left.name.split("-")[2])):
-                left.unlink()
+    folder = scratch_folder("input")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
     try:
-        with tempfile.NamedTemporaryFile(prefix=f"tokbench-input-{os.getpid()}-", delete=False) as file:
-            atexit.register(Path(file.name).unlink, missing_ok=True)
+        with (folder / "input").open("wb") as file:
             shutil.copyfileobj(stream, file)
     except OSError as error:
         raise TokbenchError(
             f"Can't keep the input in {folder}: {error.strerror}. Name a file instead."
         ) from error
-    return Path(file.name)
+    return folder / "input"
 
 
 def _url_path(url: str) -> str:

@@ -9,6 +9,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from tokbench.arrays import Offsets, TextBlock, lengths_of, offsets_of
+from tokbench.checks import check_whole
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.shards import Shard
 from tokbench.errors import TokbenchError
@@ -37,6 +38,7 @@ def hold_out(corpus: Corpus, seed: int = 0) -> Split:
 
 def hold_out_each(corpora: Sequence[Corpus], seed: int = 0) -> list[Split]:
     """`hold_out` for each corpus. A document that an earlier corpus holds counts as a duplicate too."""
+    check_whole(0, seed=seed)
     # A few huge documents could not be shared out. A power of two, so that line ends don't move the cuts.
     corpora = [
         corpus.cut(1 << int(np.clip(np.log2(corpus.size / _BLOCKS + 1), 14, 20))) for corpus in corpora

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.arrays import Offsets, TokenBatch, offsets_of
+from tokbench.checks import check_whole
 from tokbench.corpus import Corpus, CorpusLike, read_corpus, read_entries
 from tokbench.datasets import bundle, matrix_market
-from tokbench.datasets.batching import check_whole
 from tokbench.datasets.encoding import encode_corpus
 from tokbench.datasets.names import keys_of, word_ids
 from tokbench.datasets.stamp import Stamp

@@ -1,27 +1,16 @@
 """Shuffled orders and even batches, with neither held in memory whole."""
 
 from collections.abc import Iterable, Iterator
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.arrays import Offsets
-from tokbench.errors import TokbenchError
 
 Columns = tuple[NDArray[Any], ...]
 
 _AT_ONCE = 1 << 18
-
-
-def check_whole(least: int, most: int = 2**62, /, **values: int) -> None:
-    for name, value in values.items():
-        if not isinstance(value, Integral) or not least <= value <= most:
-            bounds = f"{least} or more" if value < least else f"from {least} to {most:,}"
-            raise TokbenchError(
-                f"{name.replace('_', ' ').capitalize()} must be whole and {bounds}, not {value}."
-            )
 
 
 def shuffled(count: int, random: np.random.Generator) -> Iterator[Offsets]:

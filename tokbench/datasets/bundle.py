@@ -22,6 +22,7 @@ from typing import Any, BinaryIO, TypeVar
 
 import xxhash
 
+from tokbench.checks import check_version
 from tokbench.corpus import Corpus, refuse_to_overwrite
 from tokbench.errors import TokbenchError
 from tokbench.files import (
@@ -133,11 +134,7 @@ def _read(layout: Layout, prefix: PathLike, parse: Callable[[Record, Files], Ope
     mend = f"Make it with `tokbench {layout.command}`"
     try:
         record = json.loads(places[layout.record].read_bytes())
-        if record["format_version"] > FORMAT_VERSION:
-            raise TokbenchError(
-                f"{names[layout.record]} has format version {record['format_version']}, which is newer than "
-                f"this tokbench reads ({FORMAT_VERSION}). Upgrade tokbench."
-            )
+        check_version(record["format_version"], FORMAT_VERSION, names[layout.record])
         with ExitStack() as stack:
             files = {ending: stack.enter_context(places[ending].open("rb")) for ending in record["files"]}
             for ending, file in files.items():

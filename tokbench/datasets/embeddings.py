@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.arrays import Offsets
+from tokbench.checks import check_whole
 from tokbench.datasets import bundle
-from tokbench.datasets.batching import check_whole
 from tokbench.datasets.names import keys_of
 from tokbench.datasets.stamp import Stamp
 from tokbench.display import excerpt

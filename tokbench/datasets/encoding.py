@@ -8,15 +8,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from tokbench.arrays import Ids, TextBlock, TokenBatch
+from tokbench.arrays import LONGEST_WHOLE, Ids, TextBlock, TokenBatch
 from tokbench.corpus import Corpus
 from tokbench.parallel import ordered_map
 from tokbench.tokenizers import Tokenizer
 
 Result = TypeVar("Result")
-
-# Engines take up to a hundred times a text's size in memory, so longer documents are encoded in stretches.
-LONGEST_WHOLE = 1 << 20
 
 _CONTEXT = 1024
 _SEAM_TRIES = 128

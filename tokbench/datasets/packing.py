@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.arrays import TokenBatch, offsets_of
+from tokbench.checks import check_whole
 from tokbench.corpus import Corpus, CorpusLike, read_corpus
 from tokbench.datasets import bundle
-from tokbench.datasets.batching import check_whole
 from tokbench.datasets.encoding import encode_corpus
 from tokbench.datasets.stamp import Stamp
 from tokbench.datasets.token_file import ID_TYPES, LAYOUT, OFFSET_TYPE, SPLITS, TokenFile, load_tokens, mapped

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.datasets.batching import check_whole
+from tokbench.checks import check_whole
 from tokbench.datasets.embeddings import Embeddings, unit
 from tokbench.errors import TokbenchError
 

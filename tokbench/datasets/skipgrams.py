@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.arrays import Offsets, TokenBatch
+from tokbench.checks import check_whole
 from tokbench.corpus import Corpus
 from tokbench.datasets import bundle
-from tokbench.datasets.batching import check_whole, in_batches, shuffled
+from tokbench.datasets.batching import in_batches, shuffled
 from tokbench.datasets.packing import Text, count_known, opened, tokens_of
 from tokbench.datasets.stamp import Stamp
 from tokbench.errors import TokbenchError

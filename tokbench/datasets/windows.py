@@ -10,7 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from tokbench.arrays import Offsets, TokenBatch, offsets_of
-from tokbench.datasets.batching import check_whole, in_batches, shuffled
+from tokbench.checks import check_whole
+from tokbench.datasets.batching import in_batches, shuffled
 from tokbench.errors import TokbenchError
 
 Pair = tuple[NDArray[np.int64], NDArray[np.int64]]

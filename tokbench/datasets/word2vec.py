@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.arrays import TokenBatch
-from tokbench.datasets.batching import check_whole
+from tokbench.checks import check_whole
 from tokbench.datasets.embeddings import Embeddings
 from tokbench.datasets.packing import Text, count_known, tokens_of
 from tokbench.errors import TokbenchError

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tokbench.corpus import read_lines
+from tokbench.corpus.finding import files_under
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
-from tokbench.files import PathLike
+from tokbench.files import PathLike, expanded
 from tokbench.progress import log
 
 _FORMS = (
@@ -34,9 +35,9 @@ class WordSet:
 
 
 def read_word_sets(places: PathLike | Iterable[PathLike], encoding: str | None = None) -> list[WordSet]:
-    """The sets in these files. A folder stands for the files in it."""
-    paths = map(Path, [places] if isinstance(places, str | os.PathLike) else places)
-    files = [file for path in paths for file in (sorted(path.glob("[!.]*")) if path.is_dir() else [path])]
+    """The sets in these files. A folder or a glob stands for the files in it."""
+    paths = map(expanded, [places] if isinstance(places, str | os.PathLike) else places)
+    files = [file for path in paths for file in ([path] if path.is_file() else files_under(path, str(path)))]
     if not files:
         raise TokbenchError("No evaluation set was found. Name a file, or a folder that holds some.")
     return [_read_set(file, encoding) for file in files]

@@ -7,7 +7,7 @@ from itertools import chain, pairwise, repeat
 from typing import NamedTuple
 
 from tokbench.analysis.segments import Mark, Row, Segmentation
-from tokbench.display import excerpt, visible
+from tokbench.display import counted, excerpt, visible
 
 # Longer runs without a cut are parted, so that a line can wrap there.
 _WIDEST_COLUMN = 12
@@ -57,7 +57,7 @@ def legible(text: str) -> str:
 
 def verdict(row: Row) -> str:
     """The row's token count and round-trip mark, in words."""
-    count = f"{len(row.ids):,} token{'s' * (len(row.ids) != 1)}"
+    count = counted(len(row.ids), "token")
     return f"{count}, {'✓ round trip' if row.round_trip else '✗ text changed'}"
 
 

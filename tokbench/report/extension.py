@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tokbench.report.sheets import percent
 from tokbench.report.tables import table
 from tokbench.tokenizers.extension import Change, Extension
 
@@ -18,7 +19,7 @@ def before_and_after(extension: Extension) -> list[Any]:
         return [table(header, rows, right=[4])]
     for row, change in zip(rows, changes.values(), strict=True):
         row += [
-            f"{lost / change.bytes:.1%}" for lost in (change.unknown_bytes_before, change.unknown_bytes_after)
+            percent(lost / change.bytes) for lost in (change.unknown_bytes_before, change.unknown_bytes_after)
         ]
     return [
         table([*header, "Unknown before", "Unknown after"], rows, right=[4, 5, 6]),

@@ -16,15 +16,13 @@ from rich.cells import cell_len, set_cell_size
 from tokbench.analysis.advice import GOALS
 from tokbench.analysis.audit import Statistics, Vocabulary
 from tokbench.analysis.segments import segment
-from tokbench.display import visible
+from tokbench.display import counted, visible
 from tokbench.report import charts, sheets
 from tokbench.report.columns import legible
-from tokbench.report.segments_html import key_html, segments_html
+from tokbench.report.segments_html import HUES, key_html, segments_html
 from tokbench.tokenizers import Tokenizer
 from tokbench.version import __version__
 
-# The classes h0 to h7 of segments.css.
-_HUES = 8
 # Scripts that get a colour of their own in the bars of vocabularies.
 _MOST_SCRIPTS = 5
 _WIDEST_PIECE = 13
@@ -65,7 +63,7 @@ def framed(page: str) -> str:
 
 
 def _hues(names: Iterable[str]) -> dict[str, int]:
-    return {name: index % _HUES for index, name in enumerate(dict.fromkeys(names))}
+    return {name: index % HUES for index, name in enumerate(dict.fromkeys(names))}
 
 
 def _state(row: dict[str, Any], data: dict[str, Any]) -> str:
@@ -128,7 +126,7 @@ def _environment() -> Environment:
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "version": __version__,
     }
-    helpers = (visible, legible, sheets.percent, sheets.gap, sheets.extent, sheets.counted)
+    helpers = (visible, legible, sheets.percent, sheets.gap, sheets.extent, counted)
     environment.filters |= {helper.__name__: helper for helper in helpers}
     environment.filters |= {
         "prose": _prose,

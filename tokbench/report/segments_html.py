@@ -14,7 +14,8 @@ from tokbench.analysis.segments import Row, Segmentation
 from tokbench.display import visible
 from tokbench.report.columns import Column, Slot, columns_of
 
-_HUES = 8
+# The classes h0 to h7 of segments.css.
+HUES = 8
 # In pixels, as in segments.css.
 _ROW_HEIGHT, _NOTE_HEIGHT, _LINE_GAP, _BASELINE = 30, 10, 20, 24
 _LONGEST_LABEL = 13
@@ -55,7 +56,7 @@ def segments_html(segmentation: Segmentation) -> View:
     """Put the result in a template as `{{ view }}`, on a page that has segments.css."""
     labels, styles, top = [], [], 0
     for hue, row in enumerate(segmentation.rows):
-        labels.append(Label(visible(row.name), _shortened(row.name), f"h{hue % _HUES}", top + _BASELINE))
+        labels.append(Label(visible(row.name), _shortened(row.name), f"h{hue % HUES}", top + _BASELINE))
         styles.append(labels[-1].hue + " tall" * _has_notes(row))
         top += _ROW_HEIGHT + _NOTE_HEIGHT * _has_notes(row)
     columns, text = columns_of(segmentation), segmentation.text

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tokbench.display import visible
+from tokbench.display import counted, visible
 
 Row = dict[str, Any]
 MISSING = "–"
@@ -29,10 +29,6 @@ def megabytes(size: float) -> str:
     if size < 1e4:
         return counted(round(size), "byte")
     return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 @dataclass(frozen=True)

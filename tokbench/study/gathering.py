@@ -12,6 +12,7 @@ from tokbench.corpus import Corpus, read_corpus, sample_path
 from tokbench.corpus.cleaning import CleaningReport, clean
 from tokbench.corpus.sources import is_file_url, is_url
 from tokbench.corpus.split import Split, hold_out_each
+from tokbench.display import counted
 from tokbench.errors import TokbenchError
 from tokbench.progress import log
 from tokbench.study.crawl import crawl, is_site, site_name
@@ -78,7 +79,7 @@ def _open(ingredient: Ingredient, folder: Path, stem: str, crawling: Mapping[str
         raw = folder / "data" / f"{stem}.raw.txt"
         book = crawl(ingredient.places, raw, **crawling)
         corpus = read_corpus(raw, encoding="utf-8", documents=ingredient.reading.get("documents", "line"))
-        extent = f"{book.chapters} chapters" + ("" if book.whole else ", not the whole book")
+        extent = counted(book.chapters, "chapter") + ("" if book.whole else ", not the whole book")
         corpus.name = f"{site_name(ingredient.places)} ({extent}, from {book.url})"
         return corpus
     corpus = read_corpus(
@@ -95,9 +96,8 @@ def _open(ingredient: Ingredient, folder: Path, stem: str, crawling: Mapping[str
 
 def _is_output(folder: Path, stem: str, file: Path) -> bool:
     """Whether an earlier run wrote this file, which then lies inside the corpus's own folder."""
-    written = (
-        rf"report\.(html|json)|models/[^/]+\.(model|vocab|meta\.json)|data/{stem}\.(clean|test)\.(txt|jsonl)"
-    )
+    written = r"report\.(html|json)|models/[^/]+\.(model|vocab|meta\.json)"
+    written += rf"|data/({stem}|study)\.(clean|test)\.(txt|jsonl)"
     return file.is_relative_to(folder) and bool(re.fullmatch(written, file.relative_to(folder).as_posix()))
 
 

@@ -1,7 +1,6 @@
 """A study: which corpora, kinds, options and sizes to try. It comes from flags or from a `.toml` file."""
 
 import math
-import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -9,12 +8,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from tokbench.checks import check_whole, unknown
 from tokbench.corpus import read_text
 from tokbench.corpus.reading import READING_KEYS
 from tokbench.corpus.sources import is_url
 from tokbench.errors import TokbenchError
+from tokbench.files import expanded
+from tokbench.study.crawl import is_site
 from tokbench.tokenizers import get_kind
-from tokbench.tokenizers.kind import check_size, unknown
+from tokbench.tokenizers.kind import check_size
 
 DEFAULT_KINDS = ("char", "word", "sp-bpe", "sp-unigram", "hf-bpe", "bpe", "superword")
 LARGEST_STUDY = 1 << 20
@@ -87,8 +89,7 @@ def _study(table: dict[str, Any], folder: Path) -> Study:
     if len({name.casefold() for name in names}) < len(names):
         raise TokbenchError("Two kinds have the same name. Give one of them its own `name`.")
     by_name = _checked(table.get("options", {}), dict.fromkeys(names, dict), "[options]")
-    if table.get("seed", 0) < 0:
-        raise TokbenchError("The seed must be 0 or more.")
+    check_whole(0, seed=table.get("seed", 0))
     return Study(
         corpora,
         [_with_options(candidate, by_name.get(candidate.name, {}), folder) for candidate in candidates],
@@ -103,7 +104,9 @@ def _ingredient(entry: Any, folder: Path) -> Ingredient:
     path, weight = entry.pop("path"), entry.pop("weight", None)
     if weight is not None and not 1e-9 <= weight < math.inf:
         raise TokbenchError(f"The weight of {path} must be a number above 0, not {weight}.")
-    return Ingredient(path if is_url(path) else _beside(folder, path), weight, entry)
+    return Ingredient(
+        path if is_url(path) or (is_site(path) and "." not in path) else _beside(folder, path), weight, entry
+    )
 
 
 def _candidate(entry: Any) -> Candidate:
@@ -129,12 +132,13 @@ def _with_options(candidate: Candidate, more: dict[str, Any], folder: Path) -> C
 def _model(name: Any, folder: Path) -> str:
     if not isinstance(name, str):
         raise TokbenchError(f"`tokenizers` lists names such as hf:OWNER/NAME, not {name}.")
-    return name if re.search("(^|=)(hf|tiktoken):", name) else str(folder / name)
+    label, model = re.split(r"(?<==)", name, maxsplit=1) if re.match(r"[^/\\]+=", name) else ("", name)
+    return label + (model if model.startswith(("hf:", "tiktoken:")) else _beside(folder, model))
 
 
 def _beside(folder: Path, path: str) -> str:
     """A path of the study, which may have been written on Windows and may be a glob."""
-    return str(folder / os.path.expanduser(path.replace("\\", "/")))  # noqa: PTH111 (it never raises)
+    return str(folder / expanded(path.replace("\\", "/")))
 
 
 def _checked(table: Any, keys: Mapping[str, type], what: str, required: str | None = None) -> dict[str, Any]:

@@ -167,7 +167,7 @@ def compare(
 def spare_inputs(outputs: Iterable[PathLike], sources: list[Source], models: Mapping[str, Tokenizer]) -> None:
     """Refuse an output that is one of the texts, or one of the tokenizers."""
     for output in filter(Path.is_file, map(Path, outputs)):
-        refuse_to_overwrite(Corpus("", list, sources), output)
+        refuse_to_overwrite(sources, output)
         with output.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         if any(digest == model.fingerprint for model in models.values()):

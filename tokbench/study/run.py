@@ -8,14 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tokbench.analysis.advice import check_goal
+from tokbench.analysis.advice import GOALS
 from tokbench.analysis.segments import Segmentation, segment
 from tokbench.analysis.sweep import Point, Sweep, smaller_sizes
+from tokbench.checks import choice
 from tokbench.corpus import Corpus, CorpusLike, refuse_to_overwrite
 from tokbench.corpus.cleaning import CleaningReport
 from tokbench.corpus.split import Split
+from tokbench.display import counted
 from tokbench.errors import TokbenchError
-from tokbench.files import PathLike, check_writable, replacing
+from tokbench.files import PathLike, check_writable, expanded, replacing
 from tokbench.progress import log
 from tokbench.study.crawl import is_site
 from tokbench.study.gathering import gather, split_and_mix
@@ -73,11 +75,10 @@ def run(
     """
     study, from_file = _study_of(source, reading or {})
     study = _overridden(study, kinds, vocab_size, options or {}, list(tokenizers), clean, goal, seed)
-    folder = Path(output)
+    folder = expanded(output)
     models, report = folder / "models", folder / "report.html"
     # All that can fail quickly comes before the crawl and the training.
     check_writable(report, models / "any.model", folder / "data" / "any.txt")
-    check_goal(study.goal)
     limit, others = memory_limit(max_memory), load_named(study.tokenizers)
 
     gathered = gather(study, folder, {"url": url, "delay": delay, "skip": skip})
@@ -157,7 +158,7 @@ def _overridden(
         [*study.tokenizers, *tokenizers],
         clean or study.clean,
         study.seed if seed is None else seed,
-        goal or study.goal,
+        choice("goal", goal or study.goal, GOALS),
     )
 
 
@@ -165,7 +166,7 @@ def _description(splits: list[Split]) -> str:
     train, test = (sum(getattr(s, part).summary.bytes for s in splits) for part in ("train", "test"))
     duplicates = sum(split.duplicates for split in splits)
     return f"{train:,} bytes are trained on and {test:,} held out" + (
-        f"; {duplicates:,} repeated documents are in neither." if duplicates else "."
+        f"; {counted(duplicates, 'repeated document')} left out." if duplicates else "."
     )
 
 

@@ -20,12 +20,13 @@ from tokbench.display import readable, utf8, visible
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, json_bytes, with_ending, write_files
 from tokbench.tokenizers import spans
-from tokbench.tokenizers.metadata import FORMAT_VERSION, Metadata
+from tokbench.tokenizers.metadata import Metadata
 
 if TYPE_CHECKING:
     from tokbench.tokenizers.byte_level import ByteLevelBPE
 
 END_OF_TEXT = "<|endoftext|>"
+JSON_MODEL_VERSION = 1
 
 _END_TOKENS = (END_OF_TEXT, "</s>", "<|end_of_text|>", "<eos>", "<EOS>", "[EOS]", "[SEP]")
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
@@ -89,8 +90,7 @@ class Tokenizer(ABC):
         return spans.by_searching(block, self.encode_block(block), self.token_bytes)
 
     def encode_with_special(self, text: str) -> list[int]:
-        names = sorted(self.special_tokens, key=len, reverse=True)
-        parts = re.split(f"({'|'.join(map(re.escape, names))})", text) if names else [text]
+        parts = kept_whole(self.special_tokens).split(text)
         ids = []
         for index, part in enumerate(parts):
             ids += [self.special_tokens[part]] if index % 2 else self.encode_text(part)
@@ -284,7 +284,7 @@ class JsonTokenizer(Tokenizer):
 
     @cached_property
     def _json(self) -> bytes:
-        header = {"format": "tokbench", "format_version": FORMAT_VERSION, "kind": self.kind}
+        header = {"format": "tokbench", "format_version": JSON_MODEL_VERSION, "kind": self.kind}
         return json_bytes(header | {"state": self.state()}, indent=None)
 
 
@@ -293,3 +293,8 @@ def model_path(prefix: PathLike) -> Path:
     if name.endswith(("/", os.sep)) or Path(name).name in ("", "..", ".model"):
         raise TokbenchError(f'"{name}" names a folder. Add the tokenizer\'s own name, as in models/mine.')
     return with_ending(name.removesuffix(".model"), ".model")
+
+
+def kept_whole(symbols: Iterable[str]) -> re.Pattern[str]:
+    """A pattern whose `split` puts these symbols at the odd places."""
+    return re.compile(f"({'|'.join(map(re.escape, sorted(symbols, key=len, reverse=True))) or '(?!)'})")

@@ -55,7 +55,7 @@ def _start(
 
 
 def _pattern(split: str) -> str:
-    pattern = patterns.NAMED.get(split.lower(), split)
+    pattern = patterns.named(split)
     if pattern not in patterns.SCANNERS:
         _check_pattern(pattern)
     return pattern
@@ -65,8 +65,6 @@ def _check_pattern(pattern: str) -> None:
     """Training splits with `regex` and the saved model with Oniguruma, so both must read it alike."""
     import tokenizers
 
-    if pattern.replace("_", "").replace("-", "").isalnum() or not pattern:  # A mistyped name, surely.
-        raise TokbenchError(f'split takes cl100k, gpt2 or a regular expression, not "{pattern}".')
     patterns.compiled(pattern)
     written = patterns.for_oniguruma(pattern)
     try:

@@ -4,7 +4,6 @@ Numba is imported only by the methods that run a kernel.
 """
 
 import codecs
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +17,7 @@ from tokbench.arrays import TextBlock, TokenBatch
 from tokbench.bpe import patterns
 from tokbench.corpus import Corpus
 from tokbench.errors import TokbenchError
+from tokbench.tokenizers.hf_steps import tokenizer_json
 
 if TYPE_CHECKING:
     from tokbench.bpe.encoding import Encoder
@@ -112,27 +112,8 @@ class ByteLevelBPE:
         # No piece holds a space, so this older form is unambiguous, and quicker to write and to read.
         lefts, rights = self.merges[:, 0].tolist(), self.merges[:, 1].tolist()
         merges = [f"{pieces[left]} {pieces[right]}" for left, right in zip(lefts, rights, strict=True)]
-        flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False) | {"special": True}
-        spec = {
-            "version": "1.0",
-            "truncation": None,
-            "padding": None,
-            "added_tokens": [
-                {"id": special_tokens[text], "content": text, **flags}
-                for text in sorted(special_tokens, key=special_tokens.__getitem__)
-            ],
-            "normalizer": None,
-            "pre_tokenizer": _pre_tokenizer(self.pattern),
-            "post_processor": None,
-            "decoder": _byte_level(use_regex=True),
-            "model": {
-                "type": "BPE",
-                "ignore_merges": self.whole_pieces,
-                "vocab": vocabulary,
-                "merges": merges,
-            },
-        }
-        return json.dumps(spec, ensure_ascii=False, separators=(",", ":")).encode()
+        model = {"type": "BPE", "ignore_merges": self.whole_pieces, "vocab": vocabulary, "merges": merges}
+        return tokenizer_json(model, special_tokens, [], _pre_tokenizers(self.pattern), [_byte_level(True)])
 
     @property
     def has_scanner(self) -> bool:
@@ -156,8 +137,8 @@ class ByteLevelBPE:
 
         reserved = [spelling for text in self.reserved for spelling in (text.encode(), from_alphabet(text))]
         limits = Limits(min(count, MOST_TOKENS - len(self.tokens)), min_frequency, max_token_length)
-        encoder = self._encoder if len(self.merges) or self.whole_pieces else None
-        lefts, rights = next_merges(corpus, self.pattern, self.tokens, encoder, reserved, limits).T.tolist()
+        encode = self._encoder.encode_pieces if len(self.merges) or self.whole_pieces else None
+        lefts, rights = next_merges(corpus, self.pattern, self.tokens, encode, reserved, limits).T.tolist()
         return list(zip(lefts, rights, range(len(self.tokens), MOST_TOKENS), strict=False))
 
     def with_merges(self, merges: Sequence[Merge]) -> "ByteLevelBPE":
@@ -186,12 +167,12 @@ def _byte_level(use_regex: bool) -> dict[str, Any]:
     return {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": use_regex}
 
 
-def _pre_tokenizer(pattern: str | None) -> dict[str, Any]:
+def _pre_tokenizers(pattern: str | None) -> list[dict[str, Any]]:
     if pattern is None or patterns.SCANNERS.get(pattern) == patterns.SCAN_GPT2:
-        return _byte_level(use_regex=pattern is not None)
+        return [_byte_level(use_regex=pattern is not None)]
     written = {"Regex": patterns.for_oniguruma(pattern)}
     split = {"type": "Split", "pattern": written, "behavior": "Isolated", "invert": False}
-    return {"type": "Sequence", "pretokenizers": [split, _byte_level(use_regex=False)]}
+    return [split, _byte_level(use_regex=False)]
 
 
 def _require(condition: Any) -> None:

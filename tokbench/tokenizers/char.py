@@ -6,19 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import Offsets, TextBlock, TokenBatch, offsets_of
+from tokbench.arrays import Offsets, TextBlock, TokenBatch, code_points, offsets_of
 from tokbench.corpus import Corpus
 from tokbench.tokenizers.base import END_OF_TEXT
 from tokbench.tokenizers.kind import Kind, Option
 from tokbench.tokenizers.spans import character_offsets
-from tokbench.tokenizers.vocabulary import (
-    SHARED_OPTIONS,
-    Rules,
-    Units,
-    VocabularyTokenizer,
-    code_points,
-    unescape,
-)
+from tokbench.tokenizers.vocabulary import SHARED_OPTIONS, Rules, Units, VocabularyTokenizer, unescape
 
 
 class CharTokenizer(VocabularyTokenizer):

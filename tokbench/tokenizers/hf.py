@@ -2,13 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from tokbench.arrays import AlignedBatch, TextBlock, TokenBatch
-from tokbench.errors import TokbenchError
+from tokbench.errors import TokbenchError, explained
 from tokbench.tokenizers import spans
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.bulk import kernel_pays
@@ -56,13 +55,13 @@ class HuggingFaceTokenizer(Tokenizer):
             return self.byte_bpe.encode(block)
         batches = []
         for part in block.parts(_BYTES_AT_ONCE):
-            with _explained():
+            with explained(_cannot_encode):
                 rows = self.library.encode_batch_fast(part.texts(), add_special_tokens=False)
             batches.append(TokenBatch.of([row.ids for row in rows]))
         return TokenBatch.join(batches)
 
     def locate(self, block: TextBlock) -> AlignedBatch:
-        with _explained():
+        with explained(_cannot_encode):
             rows = self.library.encode_batch(block.texts(), add_special_tokens=False)
         batch = TokenBatch.of([row.ids for row in rows])
         return spans.from_reported(block, batch, [row.offsets for row in rows], "characters")
@@ -149,7 +148,7 @@ class HuggingFaceTokenizer(Tokenizer):
 
 
 def _ids(library: Any, text: str) -> list[int]:
-    with _explained():
+    with explained(_cannot_encode):
         ids: list[int] = library.encode(text, add_special_tokens=False).ids
     return ids
 
@@ -159,11 +158,5 @@ def _uses(component: Any, type_name: str) -> bool:
     return f'"type": "{type_name}"' in json.dumps(component)
 
 
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except (KeyboardInterrupt, MemoryError):
-        raise
-    except BaseException as error:  # The library raises bare Exception, and panics.
-        raise TokbenchError(f"This tokenizer can't encode the text: {error}") from error
+def _cannot_encode(reason: str) -> TokbenchError:
+    return TokbenchError(f"This tokenizer can't encode the text: {reason}")

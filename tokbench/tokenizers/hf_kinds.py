@@ -8,7 +8,7 @@ from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, tra
 
 from tokbench.bpe import patterns
 from tokbench.corpus import Corpus
-from tokbench.errors import TokbenchError
+from tokbench.errors import TokbenchError, explained
 from tokbench.parallel import interruptible, note_undistributed
 from tokbench.tokenizers.base import END_OF_TEXT
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
@@ -45,10 +45,10 @@ def _train_bpe(
     **trainer_options: Any,
 ) -> HuggingFaceTokenizer:
     library = _library(models.BPE(), normalizer, lowercase)
-    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=add_prefix_space, use_regex=split == "gpt2")
-    pattern = patterns.for_oniguruma(patterns.NAMED.get(split, split))
+    pattern = patterns.for_oniguruma(patterns.named(split))
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=add_prefix_space, use_regex=pattern == patterns.GPT2)
     library.pre_tokenizer = (
-        to_bytes if split == "gpt2" else pre_tokenizers.Sequence([_split(pattern), to_bytes])
+        to_bytes if pattern == patterns.GPT2 else pre_tokenizers.Sequence([_split(pattern), to_bytes])
     )
     return _train_on_bytes(library, trainers.BpeTrainer, corpus, vocab_size, special_tokens, trainer_options)
 
@@ -141,15 +141,11 @@ def _fit(library: Any, trainer: Any, corpus: Corpus, size: int, options: dict[st
     # Read first: the library would swallow an error that came from its iterator.
     blocks = list(corpus.blocks())
     texts = (blocks.pop().texts() for _ in range(len(blocks)))
-    try:
+    with explained(
+        lambda why: TokbenchError(f"Hugging Face can't train with these options on this text: {why}")
+    ):
         fitter = trainer(vocab_size=size, show_progress=False, **given)
         interruptible(lambda: library.train_from_iterator(texts, fitter))
-    except (KeyboardInterrupt, MemoryError):
-        raise
-    except BaseException as error:  # The library raises bare Exception, and panics.
-        raise TokbenchError(
-            f"Hugging Face could not train with these options on this text: {error}"
-        ) from error
 
 
 HF_BPE = Kind(

@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
+from tokbench.checks import choice, unknown
 from tokbench.errors import TokbenchError
 
 if TYPE_CHECKING:
@@ -50,9 +50,7 @@ class Option:
     def parse(self, name: str, value: Any) -> Any:
         """The typed value of what came from Python or, as a string, from `--set`."""
         if self.choices:
-            if str(value).lower() not in self.choices:
-                raise unknown(f"{name} value", value, self.choices)
-            return str(value).lower()
+            return choice(f"{name} value", value, self.choices)
         try:
             return self._convert(value)
         except (KeyError, TypeError, ValueError) as error:
@@ -104,15 +102,6 @@ class Kind:
             if value is not None:
                 values[name] = self.options[name].parse(name, value)
         return values
-
-
-def unknown(what: str, name: Any, valid: Iterable[str]) -> TokbenchError:
-    """The error for a mistyped name, with the list of valid ones."""
-    valid = list(valid)
-    guess = "".join(f' Did you mean "{match}"?' for match in get_close_matches(str(name).lower(), valid, 1))
-    return TokbenchError(
-        f'Unknown {what} "{name}".{guess} Valid ones: {", ".join(valid) or "there are none"}.'
-    )
 
 
 def too_small(vocab_size: int, least: int) -> TooSmallError:

@@ -9,11 +9,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from tokbench.checks import check_version
 from tokbench.display import excerpt
-from tokbench.errors import TokbenchError
-from tokbench.files import PathLike, with_ending
-from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.metadata import Metadata, check_version, read_metadata
+from tokbench.errors import TokbenchError, explained
+from tokbench.files import PathLike, expanded, with_ending
+from tokbench.tokenizers.base import JSON_MODEL_VERSION, Tokenizer
+from tokbench.tokenizers.metadata import Metadata, read_metadata
 from tokbench.tokenizers.registry import get_kind
 
 LARGEST_MODEL = 512 << 20
@@ -82,7 +83,7 @@ def _label(model: TokenizerLike) -> tuple[str, TokenizerLike]:
 
 
 def _candidates(name: str) -> list[Path]:
-    path = Path(name).expanduser()
+    path = expanded(name)
     # A prefix may be a corpus's name as well, or an exported folder's.
     files = [*(with_ending(path, ending) for ending in _ENDINGS), path, path / "tokenizer.json"]
     first = next((file for file in files if file.is_file()), None)
@@ -103,7 +104,8 @@ def _find(name: str) -> Path:
 def _parse(data: bytes, path: Path, pattern: str | None) -> Tokenizer:
     """The contents decide the format: a file called tokenizer.model may be any of three."""
     text = data.removeprefix(b"\xef\xbb\xbf")
-    try:
+    damaged = f"{path} is damaged, or is not a tokenizer"
+    with explained(lambda why: TokbenchError(f"{damaged} ({excerpt(why, 100)}). Train or fetch it again.")):
         if re.search(rb'"format": ?"tokbench"', text):
             return _restore(json.loads(text), path)
         if re.match(rb'\s*\{\s*"', text):
@@ -119,17 +121,11 @@ def _parse(data: bytes, path: Path, pattern: str | None) -> Tokenizer:
 
             tokenizer = SentencePieceTokenizer(data)
         tokenizer.library  # type: ignore[attr-defined]  # noqa: B018 (a damaged file must fail now, not in use)
-    except (TokbenchError, KeyboardInterrupt, MemoryError):
-        raise
-    except BaseException as error:  # A panic in a Rust library is not an Exception.
-        raise TokbenchError(
-            f"{path} is damaged, or is not a tokenizer ({excerpt(str(error), 100)}). Train or fetch it again."
-        ) from error
     return tokenizer
 
 
 def _restore(saved: dict[str, Any], path: Path) -> Tokenizer:
-    check_version(saved["format_version"], path)
+    check_version(saved["format_version"], JSON_MODEL_VERSION, path)
     try:
         kind = get_kind(str(saved["kind"]))
     except TokbenchError as error:

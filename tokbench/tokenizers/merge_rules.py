@@ -1,6 +1,5 @@
 """What a BPE tokenizer starts from and which pairs it joins, read from each library's own model."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -9,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from tokbench.bpe import patterns
 from tokbench.errors import TokbenchError
-from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers.base import Tokenizer, kept_whole
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.tokenizers.ranks import TiktokenTokenizer
 from tokbench.tokenizers.sp import SPACE_MARK, Piece, SentencePieceTokenizer
@@ -92,7 +91,7 @@ class _SentencePiece(MergeRules):
         pieces, self._names = list(enumerate(tokenizer.proto.pieces)), tokenizer.tokens
         self._normalize = tokenizer.library.normalize
         self._normal = {each.piece: (-each.score, id) for id, each in pieces if each.type == Piece.NORMAL}
-        self._symbols = _kept_whole(each.piece for _, each in pieces if each.type == Piece.USER_DEFINED)
+        self._symbols = kept_whole(each.piece for _, each in pieces if each.type == Piece.USER_DEFINED)
         ids = {each.piece: id for id, each in pieces}
         self._spelling = _Spelling(tokenizer, ids, tokenizer.proto.trainer_spec.byte_fallback, fuse=True)
         learnt = sorted(merge for name, merge in self._normal.items() if len(name) > 1)
@@ -122,7 +121,7 @@ class _MergeList(MergeRules):
         self._added = {
             one["content"]: one["id"] for one in tokenizer.spec["added_tokens"] if not one["special"]
         }
-        self._symbols = _kept_whole(self._added)
+        self._symbols = kept_whole(self._added)
         self._spelling = _Spelling(tokenizer, self._ids, model.get("byte_fallback"), model.get("fuse_unk"))
         super().__init__(tokenizer.vocab_size, (id for _, id in self._merges.values()))
 
@@ -177,8 +176,3 @@ def _reader(tokenizer: Tokenizer) -> Any:
 
 def _each_byte(text: str) -> list[bytes]:
     return [bytes([byte]) for byte in text.encode()]
-
-
-def _kept_whole(symbols: Iterable[str]) -> re.Pattern[str]:
-    """A pattern whose `split` puts these symbols at the odd places."""
-    return re.compile(f"({'|'.join(map(re.escape, sorted(symbols, key=len, reverse=True))) or '(?!)'})")

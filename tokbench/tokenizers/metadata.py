@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tokbench.checks import check_version
 from tokbench.corpus.summary import Summary
-from tokbench.errors import TokbenchError
 from tokbench.files import json_bytes
 from tokbench.progress import log
 
@@ -49,7 +49,7 @@ def read_metadata(path: Path, fingerprint: str) -> Metadata | None:
         saved = json.loads(path.read_bytes())
         if saved.get("model_sha256", fingerprint) != fingerprint:
             return None  # A killed save left it, or the model was replaced by hand.
-        check_version(saved["format_version"], path)
+        check_version(saved["format_version"], FORMAT_VERSION, path)
         return Metadata(
             str(saved["kind"]),
             dict(saved["options"]),
@@ -70,11 +70,3 @@ def forget_outdated(path: Path, model: bytes) -> None:
     with suppress(OSError, ValueError, LookupError, TypeError):
         if json.loads(path.read_bytes())["model_sha256"] != hashlib.sha256(model).hexdigest():
             path.unlink()
-
-
-def check_version(version: int, path: Path) -> None:
-    if version > FORMAT_VERSION:
-        raise TokbenchError(
-            f"{path} has format version {version}, which is newer than this tokbench reads "
-            f"({FORMAT_VERSION}). Upgrade tokbench."
-        )

@@ -11,14 +11,16 @@ import tiktoken
 
 from tokbench.arrays import TextBlock, TokenBatch
 from tokbench.bpe import patterns
+from tokbench.checks import check_version, unknown
 from tokbench.errors import TokbenchError
 from tokbench.files import draft_of, with_ending
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.bulk import kernel_pays
 from tokbench.tokenizers.byte_level import ByteLevelBPE
-from tokbench.tokenizers.kind import LARGEST_VOCABULARY, unknown
-from tokbench.tokenizers.metadata import Metadata, check_version
+from tokbench.tokenizers.kind import LARGEST_VOCABULARY
+from tokbench.tokenizers.metadata import Metadata
 
+SIDE_FILE_VERSION = 1
 # tiktoken's pattern engine runs out of stack on a million spaces.
 _SAFE_LENGTH = 100_000
 
@@ -51,12 +53,12 @@ class TiktokenTokenizer(Tokenizer):
     def from_rank_file(cls, data: bytes, path: Path, pattern: str | None) -> Self:
         """The pattern and the special tokens come from `side_file(path)`, unless a pattern is given."""
         side: dict[str, Any] = json.loads(side_file(path).read_bytes()) if side_file(path).exists() else {}
-        check_version(side.get("format_version", 1), side_file(path))
+        check_version(side.get("format_version", 1), SIDE_FILE_VERSION, side_file(path))
         # An export that was killed between its two files left the ranks that go with this side file.
         if (draft := draft_of(path)).exists():
             newer = draft.read_bytes()
             data = newer if hashlib.sha256(newer).hexdigest() == side.get("ranks_sha256") else data
-        pattern = patterns.NAMED.get(pattern or "", pattern) or side.get("pattern")
+        pattern = patterns.named(pattern) if pattern else side.get("pattern")
         if not pattern:
             raise TokbenchError(
                 f"{path} is a rank file, which holds no split pattern, and {side_file(path).name} is not "

@@ -3,9 +3,10 @@
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
+from tokbench.checks import unknown
 from tokbench.errors import TokbenchError
 from tokbench.progress import log
-from tokbench.tokenizers.kind import Kind, unknown
+from tokbench.tokenizers.kind import Kind
 
 GROUP = "tokbench.tokenizers"
 

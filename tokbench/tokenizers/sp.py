@@ -65,7 +65,8 @@ class SentencePieceTokenizer(Tokenizer):
     def decode_texts(self, batch: TokenBatch) -> list[str]:
         if np.isin(batch.ids, list(self._control_ids)).any():
             return super().decode_texts(batch)
-        texts: list[str] = self.library.decode(batch.tolist(), num_threads=worker_count())
+        rows = TokenBatch(np.asarray(batch.ids, np.int32), batch.offsets)  # Arrays, which it reads in place.
+        texts: list[str] = self.library.decode(list(rows), num_threads=worker_count())
         return texts
 
     def list_tokens(self) -> list[str]:

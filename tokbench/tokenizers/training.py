@@ -13,7 +13,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from tokbench.arrays import TextBlock
+from tokbench.arrays import LONGEST_WHOLE, TextBlock, code_points
+from tokbench.checks import check_whole
 from tokbench.corpus import Corpus, CorpusLike, read_corpus
 from tokbench.corpus.reading import reading_options
 from tokbench.errors import TokbenchError
@@ -24,8 +25,6 @@ from tokbench.tokenizers.kind import Kind, TooSmallError, check_size, too_small
 from tokbench.tokenizers.metadata import Metadata
 from tokbench.tokenizers.registry import get_kind, is_built_in
 from tokbench.version import __version__
-
-LONGEST_TRAINING_DOCUMENT = 1 << 20
 
 # Python, the libraries and the blocks in flight, before the trainer holds any text.
 _BASE_MEMORY = 200_000_000
@@ -74,11 +73,12 @@ class Training:
         seed: int = 0,
     ) -> Self:
         options, limit = kind.resolve(options), memory_limit(max_memory)
+        check_whole(0, seed=seed)
         size = None if vocab_size is None else check_size(vocab_size)
         corpus = read_corpus(corpus)
         text, sampling = _within_memory(corpus, kind, options, limit, seed)
         size = size or (suitable_size(corpus) if kind.needs_size else None)
-        return cls(kind, text.cut(LONGEST_TRAINING_DOCUMENT), size, options, sampling)
+        return cls(kind, text.cut(LONGEST_WHOLE), size, options, sampling)
 
     def run(self) -> Tokenizer:
         name, size, start = self.kind.name, self.size, time.perf_counter()
@@ -113,14 +113,14 @@ def suitable_size(corpus: Corpus) -> int:
     if not corpus.fits(max(_SIZES)):
         return _LARGE_SIZE
     alphabet: set[int] = set()
-    for code_points in corpus.map(_alphabet):
-        alphabet.update(code_points)
+    for codes in corpus.map(_alphabet):
+        alphabet.update(codes)
     by_bytes = next(size for most_bytes, size in _SIZES.items() if corpus.fits(most_bytes))
     return max(by_bytes, 1000 * math.ceil((1.25 * len(alphabet) + 500) / 1000))
 
 
 def _alphabet(block: TextBlock) -> list[int]:
-    codes = np.frombuffer(block.data.decode().encode("utf-32-le"), "<u4")
+    codes = code_points(block.data.decode())
     seen = np.zeros(int(codes.max()) + 1, np.bool_)
     seen[codes] = True
     return [*np.flatnonzero(seen).tolist()]
@@ -158,7 +158,7 @@ def _within_memory(
         )
     if kind.memory_for:
         # Text repeats itself more as it grows, so what a small sample needs for each byte is enough for all.
-        probe = corpus.sample(min(fitting, _PROBE_BYTES), seed).cut(LONGEST_TRAINING_DOCUMENT)
+        probe = corpus.sample(min(fitting, _PROBE_BYTES), seed).cut(LONGEST_WHOLE)
         fitting = int((limit - _BASE_MEMORY) / max(kind.memory_for(probe, options), 1) * probe.summary.bytes)
         if corpus.fits(fitting):
             return corpus, None

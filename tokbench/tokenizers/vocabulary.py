@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from tokbench.arrays import AlignedBatch, Ids, Offsets, TextBlock, TokenBatch, offsets_of
 from tokbench.corpus import Corpus, read_entries
 from tokbench.errors import TokbenchError
+from tokbench.parallel import ordered_map
 from tokbench.tokenizers.base import JsonTokenizer
 from tokbench.tokenizers.kind import Option, too_small
 
@@ -166,8 +167,14 @@ class VocabularyTokenizer(JsonTokenizer):
 
     def encode_block(self, block: TextBlock) -> TokenBatch:
         if len(block.data) <= 2 * _PART_BYTES:
-            return self._look_up(self.cut(block))[0]
-        return TokenBatch.join([self._look_up(self.cut(part))[0] for part in block.parts(_PART_BYTES)])
+            return self._encode_part(block)
+        batches = ordered_map(
+            self._encode_part, block.parts(_PART_BYTES), holds_gil=self.holds_gil, local=True
+        )
+        return TokenBatch.join(list(batches))
+
+    def _encode_part(self, block: TextBlock) -> TokenBatch:
+        return self._look_up(self.cut(block))[0]
 
     def locate(self, block: TextBlock) -> AlignedBatch:
         units = self.cut(block)
@@ -292,10 +299,6 @@ def distinct_ids(batch: TokenBatch) -> tuple[Offsets, Ids, Ids]:
     keys = keys.take(edges[:-1])
     ids = keys & (1 << bits) - 1
     return np.diff(keys.searchsorted(texts)), ids.astype(np.int32), np.diff(edges).astype(np.int32)
-
-
-def code_points(text: str) -> NDArray[np.uint32]:
-    return np.frombuffer(text.encode("utf-32-le"), "<u4")
 
 
 def unescape(value: Any) -> str:

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from tokbench.arrays import Offsets, TextBlock, TokenBatch, lengths_of, offsets_of, spans_to_indices
+from tokbench.arrays import (
+    Offsets,
+    TextBlock,
+    TokenBatch,
+    code_points,
+    lengths_of,
+    offsets_of,
+    spans_to_indices,
+)
 from tokbench.corpus import Corpus, read_entries
 from tokbench.tokenizers.kind import Kind, Option
 from tokbench.tokenizers.runs import distinct_runs
@@ -17,7 +25,6 @@ from tokbench.tokenizers.vocabulary import (
     Rules,
     Units,
     VocabularyTokenizer,
-    code_points,
     numbered,
     numbering,
 )

@@ -7,7 +7,6 @@ import secrets
 import shutil
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 import zipfile
@@ -20,12 +19,12 @@ import psutil
 
 from tokbench.corpus.sources import FORMATS, PACKED_ENDINGS
 from tokbench.errors import TokbenchError
+from tokbench.files import scratch_folder
 from tokbench.tokenizers import load, saved_models
 from tokbench.web.shelf import Shelf
 from tokbench.web.trainer import Order, kill_tree
 
 LARGEST_UPLOAD = 200_000_000
-_PREFIX = "tokbench-playground-"
 
 
 class Job:
@@ -127,8 +126,7 @@ class Jobs:
     """Keeps the latest job, and the latest that finished: a failure loses no earlier result."""
 
     def __init__(self, shelf: Shelf) -> None:
-        _clear_leftovers()
-        self.root, self._shelf = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-")), shelf
+        self.root, self._shelf = scratch_folder("playground"), shelf
         self.latest: Job | None = None
         self.finished: Job | None = None
         self._follower: threading.Thread | None = None
@@ -171,11 +169,3 @@ class Jobs:
             job.end("failed", str(error))
         if stale:
             shutil.rmtree(stale.folder, ignore_errors=True)
-
-
-def _clear_leftovers() -> None:
-    """Remove the uploads of playgrounds that were killed."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        owner = folder.name.removeprefix(_PREFIX).partition("-")[0]
-        if owner.isdecimal() and not psutil.pid_exists(int(owner)):
-            shutil.rmtree(folder, ignore_errors=True)

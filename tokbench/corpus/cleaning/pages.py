@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from tokbench.corpus.cleaning.lines import RECORD_END
 from tokbench.corpus.cleaning.shapes import LONGEST_FENCE, fences
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.decoding import unix_line_ends
-from tokbench.corpus.shards import Joined, Lines, Shard
+from tokbench.corpus.shards import Joined, Lines, Shard, grouped
 
 PAGE_BYTES = 1 << 20
 _BLANK_LINE = rb"(?:[ \t]|\xc2\xa0|\xe3\x80\x80)*+\n"
@@ -67,7 +68,10 @@ def pages_of(corpus: Corpus, as_records: bool) -> Iterator[Page | Rows]:
         if running:
             yield from _paginate(_running_text(shards))
         else:
-            yield from (Rows(batch, text_field(corpus)) for batch in _batches(shards))
+            yield from (
+                Rows(batch, text_field(corpus))
+                for batch in grouped(shards, PAGE_BYTES // 2, attrgetter("size"))
+            )
 
 
 def text_field(corpus: Corpus) -> str:
@@ -88,18 +92,6 @@ def _records(shard: Shard, field: str) -> Iterable[Record]:
     if isinstance(shard, Lines):
         return shard.records()
     return (({field: text}, field) for text in shard.load())
-
-
-def _batches(shards: Iterable[Shard]) -> Iterator[list[Shard]]:
-    held, size = [], 0
-    for shard in shards:
-        held.append(shard)
-        size += shard.size
-        if size >= PAGE_BYTES // 2:
-            yield held
-            held, size = [], 0
-    if held:
-        yield held
 
 
 def _running_text(shards: Iterable[Shard]) -> Iterator[bytes]:

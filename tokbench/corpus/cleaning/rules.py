@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+from tokbench.checks import choice, unknown
 from tokbench.errors import TokbenchError
 from tokbench.extras import require
 
@@ -48,11 +49,12 @@ class Rules:
     @classmethod
     def checked(cls, options: dict[str, Any]) -> Self:
         names = [field.name for field in fields(cls)]
-        if unknown := sorted(options.keys() - names):
-            raise TokbenchError(f'There is no cleaning rule "{unknown[0]}". Choose from: {", ".join(names)}.')
+        if mistyped := sorted(options.keys() - names):
+            raise unknown("cleaning rule", mistyped[0], names)
         chosen: dict[str, Any] = {
-            name: _choice(name, options.get(name), choices)
+            name: choice(f"--{name} value", options[name], choices)
             for name, choices in (("normalize", FORMS), ("convert", SCRIPTS))
+            if options.get(name) is not None
         }
         rules = cls(**(options | chosen))
         if not isinstance(rules.min_length, int) or rules.min_length < 0:
@@ -69,13 +71,6 @@ class Rules:
     def before_rewording(self) -> "Rules":
         """The rules to settle first, while the punctuation and headings that guide them are still there."""
         return Rules(self.near_duplicates, self.drop_from, self.drop_until)
-
-
-def _choice(name: str, value: Any, choices: tuple[str, ...]) -> str | None:
-    found = next((choice for choice in choices if choice.lower() == str(value).lower()), None)
-    if value is not None and found is None:
-        raise TokbenchError(f'--{name} can\'t be "{value}". Choose from: {", ".join(choices)}.')
-    return found
 
 
 def _check_pattern(flag: str, pattern: str | None) -> None:

@@ -7,7 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from tokbench.arrays import TextBlock
+from tokbench.arrays import LONGEST_WHOLE, TextBlock
+from tokbench.checks import choice
 from tokbench.corpus import Corpus, CorpusLike, read_corpus, refuse_to_overwrite
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, check_writable, write_files
@@ -16,7 +17,6 @@ from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.export.awkward import awkward_texts
 from tokbench.tokenizers.export.target import Inexact, Opened, Target
 from tokbench.tokenizers.export.verify import Mismatch, Verifier, library_faults
-from tokbench.tokenizers.kind import unknown
 from tokbench.tokenizers.loading import TokenizerLike, load
 from tokbench.tokenizers.metadata import forget_outdated
 
@@ -49,11 +49,9 @@ def export(
     allow_ties: bool = False,
 ) -> Export:
     """Write `model` for `to`: hf, tiktoken or sentencepiece. `check` is more text to compare ids on."""
-    if to.lower() not in TARGETS:
-        raise unknown("export target", to, TARGETS)
+    to = choice("export target", to, TARGETS)
     if not os.fspath(output):
         raise TokbenchError("The output's name is empty. Give a path, such as -o exported/mine.")
-    to = to.lower()
     target: Target = import_module(f"{__name__}.to_{to}").TARGET  # Each imports its own library.
     tokenizer, corpus = load(model, pattern=pattern), None if check is None else read_corpus(check)
     try:
@@ -83,7 +81,7 @@ def _verify(
     verifier.check_special_tokens()
     verifier.check_ids(awkward)
     verifier.check_decoding(awkward)
-    for block in corpus.blocks("Comparing ids") if corpus else ():
+    for block in corpus.cut(LONGEST_WHOLE).blocks("Comparing ids") if corpus else ():
         verifier.check_ids(block)
     if verifier.ties:
         log.warning("%d of %d texts get the same pieces in another order.", verifier.ties, verifier.texts)

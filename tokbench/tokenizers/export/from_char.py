@@ -1,7 +1,7 @@
 """The kind `char` as a tokenizer.json: a BPE without merges."""
 
 from tokbench.tokenizers.char import CharTokenizer
-from tokbench.tokenizers.export.steps import one_of, replace, substitute, tokenizer_json
+from tokbench.tokenizers.hf_steps import one_of, replace, substitute, tokenizer_json
 
 # Python lowers Σ to ς at the end of a word, and Hugging Face doesn't.
 _FINAL_SIGMA = r"\p{Cased}\p{Case_Ignorable}*\KΣ(?!\p{Case_Ignorable}*\p{Cased})"

@@ -6,8 +6,8 @@ from itertools import count
 from typing import Any
 
 from tokbench.tokenizers.export import sp_rules
-from tokbench.tokenizers.export.steps import Step, literal, one_of, split, substitute, tokenizer_json
 from tokbench.tokenizers.export.target import Inexact
+from tokbench.tokenizers.hf_steps import Step, literal, one_of, split, substitute, tokenizer_json
 from tokbench.tokenizers.sp import Piece, SentencePieceTokenizer
 
 

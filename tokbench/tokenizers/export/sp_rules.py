@@ -7,8 +7,8 @@ from typing import Any
 
 import sentencepiece
 
-from tokbench.tokenizers.export.steps import Step, one_of, replace, substitute
 from tokbench.tokenizers.export.target import Inexact
+from tokbench.tokenizers.hf_steps import Step, one_of, replace, substitute
 from tokbench.tokenizers.sp import SPACE_MARK, Piece, schema
 from tokbench.tokenizers.sp_kinds import ESCAPES
 

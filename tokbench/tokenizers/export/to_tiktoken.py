@@ -13,8 +13,7 @@ from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.byte_level import ByteLevelBPE
 from tokbench.tokenizers.export.from_bytes import as_byte_bpe
 from tokbench.tokenizers.export.target import Inexact, Opened, Target, place_files
-from tokbench.tokenizers.metadata import FORMAT_VERSION
-from tokbench.tokenizers.ranks import TiktokenTokenizer
+from tokbench.tokenizers.ranks import SIDE_FILE_VERSION, TiktokenTokenizer
 
 
 def _convert(tokenizer: Tokenizer) -> list[bytes]:
@@ -30,7 +29,11 @@ def _convert(tokenizer: Tokenizer) -> list[bytes]:
     data = b"".join(
         b"%s %d\n" % (base64.b64encode(token), ranks[token]) for token in sorted(ranks, key=ranks.__getitem__)
     )
-    side = {"format_version": FORMAT_VERSION, "pattern": pattern, "special_tokens": tokenizer.special_tokens}
+    side = {
+        "format_version": SIDE_FILE_VERSION,
+        "pattern": pattern,
+        "special_tokens": tokenizer.special_tokens,
+    }
     return [json_bytes(side | {"ranks_sha256": hashlib.sha256(data).hexdigest()}), data]
 
 

@@ -1,12 +1,11 @@
 """Compare an export, opened in its own library, with the tokenizer that it came from."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from tokbench.arrays import TextBlock
 from tokbench.display import excerpt
-from tokbench.errors import TokbenchError
+from tokbench.errors import explained
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.export.target import Opened
 
@@ -68,11 +67,5 @@ class Verifier:
         )
 
 
-@contextmanager
-def library_faults() -> Iterator[None]:
-    try:
-        yield
-    except (TokbenchError, KeyboardInterrupt, MemoryError):
-        raise
-    except BaseException as error:  # A panic in a Rust library is not an Exception.
-        raise Mismatch(f"fails on the export ({excerpt(str(error), 200)}).") from error
+def library_faults() -> AbstractContextManager[None]:
+    return explained(lambda why: Mismatch(f"fails on the export ({excerpt(why, 200)})."))

@@ -10,7 +10,7 @@ import numpy as np
 import regex
 
 from tokbench.arrays import TextBlock
-from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers.base import Tokenizer, kept_whole
 from tokbench.tokenizers.extension import spec
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.tokenizers.sp import Piece, SentencePieceTokenizer, schema
@@ -56,12 +56,12 @@ class Base(ABC):
 
     def words(self, block: TextBlock) -> TextBlock:
         """The stretches of prepared text that new pieces stay inside, each as a document."""
-        stretches = (stretch for text in block for stretch in self._symbol.split(text))
+        stretches = (stretch for text in block for stretch in self._symbol.split(text)[::2])
         return TextBlock.of(self._word.findall(_BREAK.join(map(self.prepared, stretches))))
 
     @cached_property
     def _symbol(self) -> re.Pattern[str]:
-        return re.compile("|".join(map(re.escape, sorted(self.symbols, key=len, reverse=True))) or "(?!)")
+        return kept_whole(self.symbols)
 
     @cached_property
     def _word(self) -> Any:

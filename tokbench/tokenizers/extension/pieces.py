@@ -7,14 +7,14 @@ segmentation of the text. Those that save the most tokens are added.
 import math
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, compress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import TextBlock, TokenBatch
+from tokbench.arrays import TextBlock, TokenBatch, code_points
 from tokbench.bpe.counting import count_pieces
-from tokbench.bpe.encoding import Encoder
 from tokbench.bpe.pieces import Pieces
 from tokbench.bpe.training import Limits, next_merges
 from tokbench.corpus import Corpus
@@ -23,7 +23,6 @@ from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.extension import spec
 from tokbench.tokenizers.extension.bases import Base, NewPiece
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
-from tokbench.tokenizers.vocabulary import code_points
 
 _LONGEST_PIECE = 48  # In bytes: 16 Chinese characters, as in SentencePiece's training.
 _FIRST_SCORE = -10.0
@@ -54,14 +53,9 @@ class _Words:
         return totals
 
 
-class _Segmenter(Encoder):
-    """Has the engine start merging from the base's own tokens."""
-
-    def __init__(self, base: Tokenizer) -> None:
-        self._base = base
-
-    def encode_pieces(self, pieces: Pieces) -> TokenBatch:
-        return TokenBatch.join(list(map(self._base.encode_batch, _block(pieces).parts(_BYTES_AT_ONCE))))
+def _segmented(base: Tokenizer, pieces: Pieces) -> TokenBatch:
+    """The engine starts merging from the base's own tokens."""
+    return TokenBatch.join(list(map(base.encode_batch, _block(pieces).parts(_BYTES_AT_ONCE))))
 
 
 def grow(base: Base, corpus: Corpus, count: int) -> Tokenizer:
@@ -94,7 +88,7 @@ def parts(base: Base, extended: Tokenizer) -> list[list[int]]:
 
 def _merged(base: Base, characters: list[NewPiece], text: Corpus, count: int) -> list[NewPiece]:
     names = base.names + [piece.text for piece in characters]
-    segmenter = _Segmenter(base.extended(characters, bare=True))
+    segmenter = partial(_segmented, base.extended(characters, bare=True))
     # A stand-in for a byte takes up to two bytes itself.
     limits = Limits(count, longest=_LONGEST_PIECE * (1 + base.byte_level))
     pieces = []

@@ -5,11 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tokbench.arrays import TextBlock
+from tokbench.arrays import LONGEST_WHOLE, TextBlock
 from tokbench.corpus import Corpus
 from tokbench.files import PathLike, json_bytes, write_files
 from tokbench.tokenizers.base import Tokenizer, model_path
-from tokbench.tokenizers.metadata import FORMAT_VERSION
+
+FORMAT_VERSION = 1  # Of PREFIX.new_tokens.json.
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Change:
 
     @classmethod
     def measured(cls, corpus: Corpus, base: Tokenizer, extended: Tokenizer) -> "Change":
-        counts = corpus.map(partial(_count, base, extended), "Measuring")
+        counts = corpus.cut(LONGEST_WHOLE).map(partial(_count, base, extended), "Measuring")
         return cls(corpus.name, *map(sum, zip(*counts, strict=True)))
 
 

@@ -41,14 +41,17 @@ def tokenizer_json(
         "version": "1.0",
         "truncation": None,
         "padding": None,
-        "added_tokens": [{"id": id, "content": name, **flags} for name, id in special_tokens.items()],
+        "added_tokens": [
+            {"id": id, "content": name, **flags}
+            for name, id in sorted(special_tokens.items(), key=lambda item: item[1])
+        ],
         "normalizer": _sequence("normalizers", normalizers),
         "pre_tokenizer": _sequence("pretokenizers", pre_tokenizers),
         "post_processor": None,
         "decoder": _sequence("decoders", decoders),
         "model": model,
     }
-    return json.dumps(spec, ensure_ascii=False).encode()
+    return json.dumps(spec, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 def _sequence(key: str, steps: list[Step]) -> Step | None:

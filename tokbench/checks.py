@@ -1,0 +1,42 @@
+"""Checks of what users pass in, so that each kind of mistake is worded once."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from numbers import Integral
+from typing import Any
+
+from tokbench.errors import TokbenchError
+
+
+def unknown(what: str, name: Any, valid: Iterable[str]) -> TokbenchError:
+    """The error for a mistyped name, with the list of valid ones."""
+    valid = list(valid)
+    guess = "".join(f' Did you mean "{match}"?' for match in get_close_matches(str(name).lower(), valid, 1))
+    return TokbenchError(
+        f'Unknown {what} "{name}".{guess} Valid ones: {", ".join(valid) or "there are none"}.'
+    )
+
+
+def choice(what: str, value: Any, choices: Iterable[str]) -> str:
+    """The one of `choices` that `value` names, in any letter case."""
+    by_folded = {name.casefold(): name for name in choices}
+    if str(value).casefold() not in by_folded:
+        raise unknown(what, value, by_folded.values())
+    return by_folded[str(value).casefold()]
+
+
+def check_whole(least: int, most: int = 2**62, /, **values: int) -> None:
+    for name, value in values.items():
+        if not isinstance(value, Integral) or not least <= value <= most:
+            bounds = f"{least} or more" if value < least else f"from {least} to {most:,}"
+            raise TokbenchError(
+                f"{name.replace('_', ' ').capitalize()} must be whole and {bounds}, not {value}."
+            )
+
+
+def check_version(found: int, supported: int, path: Any) -> None:
+    if found > supported:
+        raise TokbenchError(
+            f"{path} has format version {found}, which is newer than this tokbench reads ({supported}). "
+            "Upgrade tokbench."
+        )
