@@ -1,11 +1,8 @@
-"""Time and peak memory of the bulk commands at one size and at ten times that.
+"""Time and peak memory of the bulk commands at one size and at ten times that."""
 
-python benchmarks/scale.py [LARGEST_MEGABYTES [COMMAND...]]
-"""
-
+import argparse
 import json
 import shutil
-import sys
 
 import numpy as np
 from timing import SCRATCH, TOKBENCH, corpus, print_table, run_command
@@ -54,12 +51,12 @@ def write_varied(path, megabytes):
                 table[chosen] = table[np.roll(chosen, 1)]
 
 
-def rows(sizes, names):
+def rows(sizes, names, *flags):
     for name in names:
         row = [f"`{name}`"]
         for size in sizes:
             (OUT / "out.meta.json").unlink(missing_ok=True)
-            cost = run_command(*TOKBENCH, *COMMANDS[name], f"{size}.txt", cwd=OUT)
+            cost = run_command(*TOKBENCH, *COMMANDS[name], f"{size}.txt", *flags, cwd=OUT)
             sampling = (
                 name.startswith("train") and json.loads((OUT / "out.meta.json").read_bytes())["sampling"]
             )
@@ -68,17 +65,35 @@ def rows(sizes, names):
         yield row
 
 
+def on_a_cluster(size):
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        names = ("clean", "train char", "train word", "train bpe", "compare", "pack")
+        measured = rows([size], names, "--scheduler", cluster.scheduler_address)
+        print_table([f"{size:,} MB on two Dask workers", "s", "The command's own peak MB"], measured)
+
+
+def on_one_machine(sizes):
+    header = [f"{size:,} MB: {unit}" for size in sizes for unit in ("s", "peak MB")]
+    print_table(["Command", *header], rows(sizes, COMMANDS))
+    (OUT / "one-line.txt").write_bytes((OUT / f"{sizes[0]}.txt").read_bytes().replace(b"\n", b" "))
+    names = ("clean", "train bpe", "compare", "pack", "bow")
+    print_table([f"{sizes[0]:,} MB on one line", "s", "Peak MB"], rows(["one-line"], names))
+
+
 if __name__ == "__main__":
-    largest = int(sys.argv[1]) if sys.argv[1:] else 1000
-    sizes = (largest // 10, largest)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--megabytes", type=int, default=1000, help="the larger size")
+    parser.add_argument("--cluster", action="store_true", help="run on two Dask workers instead")
+    arguments = parser.parse_args()
+    sizes = (arguments.megabytes // 10, arguments.megabytes)
     OUT.mkdir(parents=True, exist_ok=True)
     for size in sizes:
         write_varied(OUT / f"{size}.txt", size)
     tokbench.train("bpe", OUT / f"{sizes[0]}.txt", 32_000).save(OUT / "bpe")
-    header = [f"{size:,} MB: {unit}" for size in sizes for unit in ("s", "peak MB")]
-    print_table(["Command", *header], rows(sizes, sys.argv[2:] or COMMANDS))
-    one_line = (OUT / f"{sizes[0]}.txt").read_bytes().replace(b"\n", b" ")
-    (OUT / "one-line.txt").write_bytes(one_line)
-    names = sys.argv[2:] or ("clean", "train bpe", "compare", "pack", "bow")
-    print_table([f"{sizes[0]:,} MB on one line", "s", "Peak MB"], rows(["one-line"], names))
+    if arguments.cluster:
+        on_a_cluster(sizes[1])
+    else:
+        on_one_machine(sizes)
     shutil.rmtree(OUT)
