@@ -155,7 +155,7 @@ def test_ctrl_c_inside_training(kind, shared, trained, tmp_path):
     arguments = [
         "train",
         kind,
-        *[shared("zh/classics.txt")] * (8 if "-" not in kind else 1),
+        *[shared("zh/classics.txt")] * (16 if "-" not in kind else 1),
         "-o",
         tmp_path / "x",
     ]

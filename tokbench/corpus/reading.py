@@ -86,7 +86,7 @@ def read_lines(place: PathLike, encoding: str | None = None) -> Iterator[str]:
 def read_entries(place: PathLike | Iterable[str], encoding: str | None = None) -> list[str]:
     """The entries of a stop-word list or dictionary, one a line. A list of entries passes through."""
     lines = read_lines(place, encoding) if isinstance(place, str | os.PathLike) else place
-    return [entry for line in lines if (entry := line.strip())]
+    return [entry for line in lines if (entry := str.strip(line))]
 
 
 def sample_path() -> Path:

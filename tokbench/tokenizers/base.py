@@ -96,6 +96,12 @@ class Tokenizer(ABC):
             ids += [self.special_tokens[part]] if index % 2 else self.encode_text(part)
         return ids
 
+    def check(self) -> None:
+        """Raise if the model is damaged, so that it fails when it is loaded and not in use."""
+        self.encode_text("")
+        if not self.vocab_size:
+            raise ValueError("it has no tokens")
+
     def list_tokens(self) -> list[str]:
         return [readable(data) for data in self.token_bytes]
 

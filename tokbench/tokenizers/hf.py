@@ -12,6 +12,7 @@ from tokbench.tokenizers import spans
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.bulk import kernel_pays
 from tokbench.tokenizers.byte_level import ByteLevelBPE, from_alphabet
+from tokbench.tokenizers.kind import LARGEST_VOCABULARY
 from tokbench.tokenizers.metadata import Metadata
 
 _BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")
@@ -32,7 +33,7 @@ class HuggingFaceTokenizer(Tokenizer):
     @cached_property
     def spec(self) -> dict[str, Any]:
         """The parsed file. Don't change it."""
-        return dict(json.loads(self._model))
+        return {"added_tokens": [], "pre_tokenizer": None, "decoder": None} | dict(json.loads(self._model))
 
     @cached_property
     def byte_bpe(self) -> ByteLevelBPE | None:
@@ -89,7 +90,7 @@ class HuggingFaceTokenizer(Tokenizer):
             piece = piece.removeprefix(prefix or "").removesuffix(suffix or "")
             return from_alphabet(piece) if byte_level else piece.replace("▁", " ").encode()
 
-        added = {token["id"] for token in self.spec["added_tokens"]}
+        added = {token["id"] for token in self._added}
         return [piece.encode() if id in added else spelling(piece) for id, piece in enumerate(self._pieces)]
 
     def list_tokens(self) -> list[str]:
@@ -108,7 +109,7 @@ class HuggingFaceTokenizer(Tokenizer):
 
     @cached_property
     def special_tokens(self) -> dict[str, int]:
-        return {token["content"]: token["id"] for token in self.spec["added_tokens"] if token["special"]}
+        return {token["content"]: token["id"] for token in self._added if token["special"]}
 
     @cached_property
     def unk_id(self) -> int | None:
@@ -126,8 +127,19 @@ class HuggingFaceTokenizer(Tokenizer):
             by_id = {id: piece for piece, id in vocabulary.items()}
         else:
             by_id = {id: piece for id, (piece, _) in enumerate(vocabulary)}
-        by_id |= {token["id"]: token["content"] for token in self.spec["added_tokens"]}
+        by_id |= {token["id"]: token["content"] for token in self._added}
+        if max(by_id) >= LARGEST_VOCABULARY:
+            raise ValueError(f"its ids go past {LARGEST_VOCABULARY:,}")
         return [by_id.get(id, "") for id in range(max(by_id) + 1)]
+
+    @cached_property
+    def _added(self) -> list[dict[str, Any]]:
+        """The added tokens. The library numbers those outside the model itself, whatever the file says."""
+        tokens, vocabulary = self.spec["added_tokens"], self.spec["model"]["vocab"]
+        if isinstance(vocabulary, dict) and all(vocabulary.get(t["content"]) == t["id"] for t in tokens):
+            return list(tokens)
+        added = self.library.get_added_tokens_decoder().items()
+        return [{"id": id, "content": token.content, "special": token.special} for id, token in added]
 
     @cached_property
     def _decodes_bytes(self) -> bool:

@@ -30,6 +30,8 @@ _MIN_FREQUENCY = {"min_frequency": Option(int, 0, "Merge no pair that is rarer t
 # Unigram's split sees bytes as stand-in letters: Ġ is a space, and ãĢ. or ï¼. is Chinese punctuation.
 # The bound keeps its lattice small on text without any of them.
 _UNIGRAM_PIECE = "(?:Ġ+|ãĢ.|ï¼.)?(?:(?!Ġ|ãĢ|ï¼).){0,1024}"
+# The BPE trainer takes quadratic time on a stretch without a break.
+_LONGEST_DOCUMENT = 1 << 14
 _LONGEST_WORD = 100  # WordPiece makes one [UNK] of anything longer.
 
 
@@ -139,7 +141,7 @@ def _fit(library: Any, trainer: Any, corpus: Corpus, size: int, options: dict[st
     note_undistributed("Hugging Face's trainer")
     given = {name: value for name, value in options.items() if value is not None}
     # Read first: the library would swallow an error that came from its iterator.
-    blocks = list(corpus.blocks())
+    blocks = list(corpus.cut(_LONGEST_DOCUMENT).blocks())
     texts = (blocks.pop().texts() for _ in range(len(blocks)))
     with explained(
         lambda why: TokbenchError(f"Hugging Face can't train with these options on this text: {why}")

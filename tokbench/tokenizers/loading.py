@@ -120,7 +120,7 @@ def _parse(data: bytes, path: Path, pattern: str | None) -> Tokenizer:
             from tokbench.tokenizers.sp import SentencePieceTokenizer
 
             tokenizer = SentencePieceTokenizer(data)
-        tokenizer.library  # type: ignore[attr-defined]  # noqa: B018 (a damaged file must fail now, not in use)
+        tokenizer.check()
     return tokenizer
 
 
@@ -134,6 +134,7 @@ def _restore(saved: dict[str, Any], path: Path) -> Tokenizer:
         raise ValueError(f"the kind {kind.name} has no such format")
     tokenizer = kind.restore(saved["state"])
     tokenizer.meta = Metadata(kind.name)
+    tokenizer.check()
     return tokenizer
 
 
