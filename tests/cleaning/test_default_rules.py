@@ -80,7 +80,7 @@ INTACT = {
     "french": "Il dit\xa0: «\xa010\xa0000\xa0» !\n",
     "silence": "……\n\n“……”\n\n。。。\n\n...\n\n？？？\n\n□□□\n\n——\n",
     "speech": "".join(f"湘云忙联道：\n\n{prose}\n\n" for prose in PROSE) + "完。\n",
-    "couplet": "假作真时真亦假，无为有处有还无。\n\n" * 2 + "完。\n",
+    "couplet": "渡口风来灯影乱，船头月落客心孤。\n\n" * 2 + "完。\n",
     "indented verse": "    The tide is out,\n      the boats lie still,\n\n    床前明月光，\n",
     "chorus": f"One.\n\n{CHORUS}\nTwo.\n\n{CHORUS}",
     "refrain": f"I asked the miller.\n{REFRAIN}\nI asked the priest.\n{REFRAIN}\nNow the wind.\n{REFRAIN}",
