@@ -196,7 +196,7 @@ def _parse(record: bundle.Record, files: bundle.Files) -> BagOfWords:
     dictionary = Dictionary(
         cells[1::3], ids, frequencies, int(documents), Stamp.from_json(record["tokenizer"])
     )
-    return BagOfWords(dictionary, csr_array(mmread(files[".mm"]), dtype=np.int64))
+    return BagOfWords(dictionary, csr_array(mmread(files[".mm"], spmatrix=False), dtype=np.int64))
 
 
 def _count(
