@@ -34,6 +34,8 @@ Models = Annotated[
 CorpusPlaces = Annotated[
     list[str], typer.Argument(metavar="CORPUS...", help="Files, folders, globs or URLs; - is standard input.")
 ]
+Text = Annotated[str | None, typer.Argument(metavar="[TEXT]", help="Without it, standard input.")]
+Output = Annotated[str, typer.Option("--output", "-o", metavar="PREFIX", help="Where to save.")]
 Pattern = Annotated[
     str | None, typer.Option(metavar="REGEX", help="A rank file's split: cl100k, gpt2 or a pattern.")
 ]
@@ -149,6 +151,15 @@ def command_line(words: list[str], flags: dict[str, Any], reading: Reading) -> s
             for each in value if isinstance(value, list) else [value]:
                 words += [flag, str(each)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def given_text(text: str | None, file: str | None, encoding: str | None) -> str:
+    """The TEXT argument, or else the whole text of --file or of standard input."""
+    from tokbench.corpus import read_text
+
+    if text is not None and file is not None:
+        raise TokbenchError("Give a TEXT or --file, not both.")
+    return read_text(file or "-", encoding) if text is None else text
 
 
 def load_models(models: list[str] | None, pattern: str | None = None) -> dict[str, "Tokenizer"]:

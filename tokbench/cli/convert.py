@@ -9,6 +9,7 @@ from tokbench.cli.common import (
     CorpusPlaces,
     MaxMemory,
     Model,
+    Output,
     Pattern,
     Reading,
     Seed,
@@ -61,7 +62,7 @@ def extend(
     corpus: CorpusPlaces,
     reading: Reading,
     add: Annotated[int, typer.Option(metavar="N", help="How many tokens to add.")],
-    output: Annotated[str, typer.Option("--output", "-o", metavar="PREFIX", help="Where to save.")],
+    output: Output,
     test: Annotated[
         list[str] | None,
         typer.Option(metavar="CORPUS", help="Measure the gain on this.  [default: a held-out tenth]"),

@@ -8,6 +8,7 @@ from tokbench.cli.common import (
     AsJson,
     CorpusPlaces,
     Model,
+    Output,
     Pattern,
     Reading,
     Seed,
@@ -17,7 +18,6 @@ from tokbench.cli.common import (
 )
 from tokbench.display import visible
 
-Output = Annotated[str, typer.Option("--output", "-o", metavar="PREFIX", help="Where to save.")]
 Epochs = Annotated[int, typer.Option(metavar="N", help="Passes over the corpus.")]
 Window = Annotated[int, typer.Option(metavar="N", help="The most tokens of context on either side.")]
 Negatives = Annotated[int, typer.Option(metavar="N", help="Negative samples for each positive.")]

@@ -10,6 +10,7 @@ from tokbench.cli.common import (
     CorpusPlaces,
     Encoding,
     Model,
+    Output,
     Pattern,
     Reading,
     Seed,
@@ -17,7 +18,7 @@ from tokbench.cli.common import (
     reads_corpus,
     show,
 )
-from tokbench.cli.datasets import Epochs, Negatives, Output, Subsample, Window
+from tokbench.cli.datasets import Epochs, Negatives, Subsample, Window
 from tokbench.display import visible
 
 app = typer.Typer(no_args_is_help=True, help="Learn, search, score and draw token embeddings.")

@@ -12,16 +12,17 @@ from tokbench.cli.common import (
     Models,
     Pattern,
     Reading,
+    Text,
+    given_text,
     load_models,
     print_json,
     reads_corpus,
     show,
 )
-from tokbench.errors import TokbenchError
 
 
 def segment(
-    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="Without it, standard input.")] = None,
+    text: Text = None,
     models: Models = None,
     file: Annotated[str | None, typer.Option(metavar="FILE", help="Segment this file's whole text.")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Replay BPE tokenizers merge by merge.")] = False,
@@ -33,13 +34,10 @@ def segment(
 ) -> None:
     """Show how tokenizers cut a text, aligned under each other."""
     from tokbench.analysis import segments
-    from tokbench.corpus import read_text
     from tokbench.report.segments import SegmentView, merges_view
 
-    if text is not None and file is not None:
-        raise TokbenchError("Give a TEXT or --file, not both.")
     tokenizers = load_models(models, pattern)
-    text = read_text(file or "-", encoding) if text is None else text
+    text = given_text(text, file, encoding)
     segmentation = segments.segment(text, tokenizers)
     replays = segments.explain(text, tokenizers) if explain else {}
     if as_json:

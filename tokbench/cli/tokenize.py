@@ -16,14 +16,15 @@ from tokbench.cli.common import (
     Reading,
     Seed,
     Settings,
+    Text,
     VocabSize,
+    given_text,
     parse_settings,
     print_exactly,
     print_json,
     reads_corpus,
 )
 from tokbench.display import harmless, visible
-from tokbench.errors import TokbenchError
 
 
 @reads_corpus
@@ -65,7 +66,7 @@ def train(
 
 def encode(
     model: Model,
-    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="Without it, standard input.")] = None,
+    text: Text = None,
     file: Annotated[str | None, typer.Option(metavar="FILE", help="Encode this file's whole text.")] = None,
     special: Annotated[
         bool, typer.Option("--special", help="Read special tokens' names as those tokens.")
@@ -75,15 +76,12 @@ def encode(
     as_json: AsJson = False,
 ) -> None:
     """Turn text into ids."""
-    from tokbench.corpus import read_text
     from tokbench.datasets.encoding import encode_whole
     from tokbench.tokenizers import load
     from tokbench.tokenizers.ids import format_ids
 
-    if text is not None and file is not None:
-        raise TokbenchError("Give a TEXT or --file, not both.")
     tokenizer = load(model, pattern=pattern)
-    parts = encode_whole(tokenizer, read_text(file or "-", encoding) if text is None else text, special)
+    parts = encode_whole(tokenizer, given_text(text, file, encoding), special)
     print_exactly('{"ids": [' * as_json)
     for written in format_ids(parts, ", " if as_json else " "):
         print_exactly(written)
