@@ -1,3 +1,4 @@
+import textwrap
 from itertools import groupby
 
 import pytest
@@ -65,6 +66,26 @@ def test_a_copy_with_another_title_page_does_not_leak(documents, shared, tmp_pat
     )
     assert len(test) > 200
     assert not train & test
+
+
+@pytest.mark.parametrize("keep_duplicates", [False, True])
+@pytest.mark.parametrize(("name", "width"), [("timemachine.txt", 50), ("hongloumeng.txt", 35)])
+def test_a_copy_wrapped_at_another_width_does_not_leak(name, width, keep_duplicates, shared, tmp_path):
+    book = shared(name).read_text("utf-8")[:100_000]
+    (tmp_path / "a.txt").write_text(book, "utf-8")
+    (tmp_path / "b.txt").write_text("\n".join(textwrap.wrap(book, width)), "utf-8")
+    split = hold_out(read_corpus(tmp_path), keep_duplicates=keep_duplicates)
+    train, test = ("".join("".join(part).split()) for part in (split.train, split.test))
+    stretches = [test[start : start + 20] for start in range(0, len(test) - 20, 20)]
+    assert len(stretches) > 300
+    assert sum(stretch in train for stretch in stretches) < 0.03 * len(stretches)
+
+
+def test_lines_that_fill_in_a_template_are_no_copies():
+    lines = [
+        f"{LINES[first].strip()} and then {LINES[second]}" for first in range(50) for second in range(50)
+    ]
+    assert hold_out(Corpus.from_texts(lines)).duplicates == 0
 
 
 def test_records_stay_whole_and_near_copies_are_duplicates():

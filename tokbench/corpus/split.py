@@ -8,14 +8,15 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-import xxhash
 from numpy.typing import NDArray
 
 from tokbench.arrays import Offsets, TextBlock, lengths_of, offsets_of
 from tokbench.checks import check_whole
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.mixture import Mixture
+from tokbench.corpus.rewrapping import copied_lines, hash_passages, without_white_space
 from tokbench.corpus.shards import Shard
+from tokbench.corpus.summary import MIXER, hash_each
 from tokbench.errors import TokbenchError
 from tokbench.parallel import ordered_map
 
@@ -31,7 +32,6 @@ _IDIOM_BYTES, _IDIOM_CONTEXTS = 40, 3
 _RELATED_SHARE = 0.25
 # A line that occurs more often than this, or in over a tenth of the units, is a template and relates nothing.
 _MOST_RELATED = 50
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,10 @@ class _Lines(NamedTuple):
     lengths: NDArray[np.int32]
     short: Mask
     opens_unit: Mask
+    # For `rewrapping`: the length of each line without white space, and the passages of that text.
+    packed_lengths: Offsets
+    passage_hashes: NDArray[np.uint64]
+    passage_lengths: Offsets
 
 
 def hold_out(
@@ -123,14 +127,14 @@ def _units(block: TextBlock, longest: int) -> tuple[TextBlock, Mask]:
 
 
 def _measure(longest: int, shard: Shard) -> _Lines:
-    """White space around a line is no part of its hash."""
     block = shard.load()
     lines, opens_unit = _units(block, longest)
-    stripped = [line.strip().encode() for line in lines]
-    hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, stripped), np.uint64, len(lines))
+    packed = without_white_space(lines)
+    lengths = lengths_of(packed)
     is_document = np.isin(lines.offsets, block.offsets)
-    short = (lengths_of(stripped) < _IDIOM_BYTES) & (block.running | ~(is_document[:-1] & is_document[1:]))
-    return _Lines(hashes, lines.lengths.astype(np.int32), short, opens_unit)
+    short = (lengths < _IDIOM_BYTES) & (block.running | ~(is_document[:-1] & is_document[1:]))
+    passages = hash_passages(b"".join(packed))
+    return _Lines(hash_each(packed), lines.lengths.astype(np.int32), short, opens_unit, lengths, *passages)
 
 
 def _find_repeats(lines: _Lines, lengths: Offsets) -> tuple[Mask, Offsets]:
@@ -139,14 +143,15 @@ def _find_repeats(lines: _Lines, lengths: Offsets) -> tuple[Mask, Offsets]:
     units = np.arange(len(starts))
     unit_of = np.cumsum(lines.opens_unit) - 1
     _, first_lines, types = np.unique(lines.hashes, return_index=True, return_inverse=True)
-    first_seen_in = unit_of[first_lines][types]
+    copied = copied_lines(lines.packed_lengths, lines.passage_hashes, lines.passage_lengths)
+    first_seen_in = unit_of[copied[first_lines]][types]
     repeated = first_seen_in < unit_of
     duplicate = np.add.reduceat(lines.lengths * repeated, starts) >= _DUPLICATE_SHARE * lengths
     # A template's lines are seen early, so the latest line says best which unit was copied.
     originals = np.where(duplicate, np.maximum.reduceat(first_seen_in * repeated, starts), units)
 
     # An idiom recurs without being copied, so it is a duplicate only where the line before it is one.
-    contexts = lines.hashes + np.roll(lines.hashes, 1) * _MIXER
+    contexts = lines.hashes + np.roll(lines.hashes, 1) * MIXER
     new_contexts = np.unique(contexts[lines.short], return_index=True)[1]
     context_counts = np.bincount(types[lines.short][new_contexts], minlength=len(first_lines))
     idiom = np.logical_and.reduceat(lines.short & (context_counts[types] >= _IDIOM_CONTEXTS), starts)

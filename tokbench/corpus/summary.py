@@ -16,7 +16,8 @@ _TAIL_BYTES = 40
 # The bits of a line's hash that come from all of it. The higher ones come from its tail.
 _LINE_BITS = np.uint64(2**24 - 1)
 _INDENT = " \t\u3000".encode()
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+# An odd multiplier, which spreads a hash's low bits over its high ones.
+MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,15 @@ class Summary:
         return cls(int(saved["documents"]), int(saved["bytes"]), str(saved["hash"]), sketch, whole_lines)
 
 
+def hash_each(texts: list[bytes]) -> NDArray[np.uint64]:
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64, len(texts))
+
+
+def words_at_every_byte(data: bytes) -> NDArray[np.uint64]:
+    """Item `i` is `data[i : i + 8]` as one number. Nothing is copied."""
+    return np.ndarray((max(len(data) - 7, 0),), "<u8", data, strides=(1,))
+
+
 def _sketch(block: TextBlock) -> NDArray[np.uint64]:
     """Hashing every line would slow each pass, so only lines with the smallest tail hashes are read whole."""
     lines = block.every_line()
@@ -75,17 +85,15 @@ def _sketch(block: TextBlock) -> NDArray[np.uint64]:
     drawn = tails <= _smallest(tails).max(initial=0)
     spans = zip(starts[drawn].tolist(), ends[drawn].tolist(), strict=True)
     # Stripped, so that a line matches itself indented, or inside a record.
-    wholes = [
-        xxhash.xxh3_64_intdigest(block.data[start:end].lstrip(_INDENT).rstrip()) for start, end in spans
-    ]
-    return _smallest(tails[drawn] | np.array(wholes, np.uint64) & _LINE_BITS)
+    wholes = hash_each([block.data[start:end].lstrip(_INDENT).rstrip() for start, end in spans])
+    return _smallest(tails[drawn] | wholes & _LINE_BITS)
 
 
 def _hash_tails(block: TextBlock, ends: Offsets) -> NDArray[np.uint64]:
-    words = np.ndarray((max(len(block.data) - 7, 0),), "<u8", block.data, strides=(1,))
+    words = words_at_every_byte(block.data)
     hashes = np.zeros(len(ends), np.uint64)
     for back in (8, 16, 28, _TAIL_BYTES):
-        hashes = (hashes ^ (hashes >> np.uint64(29)) ^ words[ends - back]) * _MIXER
+        hashes = (hashes ^ (hashes >> np.uint64(29)) ^ words[ends - back]) * MIXER
     return hashes
 
 
