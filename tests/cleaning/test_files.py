@@ -98,7 +98,7 @@ def test_between_text_tables_and_records(cli, dirty, tmp_path):
     cli("clean", "rows.jsonl", "--field", "body", "-o", "rows.txt")
     assert read_text(tmp_path / "rows.txt") == "甲\n乙\n\n丙\n"
     cli("clean", dirty, "-o", "text.jsonl")
-    assert list(tokbench.read_corpus(tmp_path / "text.jsonl")) == [STORY + "\n", "完\n"]
+    assert list(tokbench.read_corpus(tmp_path / "text.jsonl")) == [STORY + "\n\n", "完\n"]
     cli("clean", dirty, "--documents", "file", "-o", "file.jsonl")
     assert list(tokbench.read_corpus(tmp_path / "file.jsonl")) == [f"{STORY}\n\n{CLEAN}"]
 
@@ -156,6 +156,27 @@ def test_cuts_and_workers_change_nothing(clean, long_text, monkeypatch, rules):
     with tokbench.using(workers=2):
         assert clean(long_text, **rules) == paged
     assert paged.text == whole.text
+
+
+@pytest.mark.parametrize("documents", [None, "paragraph"])
+def test_prose_keeps_its_blank_lines_in_records(tmp_path, monkeypatch, documents):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 2000)
+    book = "\n".join(f"{n}{STORY}\n" + "好。\n" * (n % 2) for n in range(100))
+    (tmp_path / "book.txt").write_bytes(book.encode())
+    report = tokbench.clean(tmp_path / "book.txt", tmp_path / "out.jsonl", documents=documents)
+    records = list(tokbench.read_corpus(tmp_path / "out.jsonl"))
+    assert (len(records), "".join(records), report.origins) == (100, book, {"prose": 1})
+    assert tokbench.clean(tmp_path / "out.jsonl", tmp_path / "back.txt").counts == {}
+    assert read_text(tmp_path / "back.txt") == book
+
+
+def test_a_run_keeps_the_blank_lines_of_text_beside_records(cli, tmp_path):
+    book = "\n".join(f"{n}{STORY}\n" for n in range(100))
+    (tmp_path / "mixed").mkdir()
+    (tmp_path / "mixed" / "a.txt").write_bytes(book.encode())
+    (tmp_path / "mixed" / "b.jsonl").write_bytes(b'{"text": "a record"}\n')
+    assert cli("run", "mixed", "--clean", "--kind", "char").code == 0
+    assert "".join(tokbench.read_corpus(tmp_path / "data" / "mixed.clean.jsonl")) == book + "a record"
 
 
 def test_a_cluster_gives_the_local_result(clean, long_text, monkeypatch):

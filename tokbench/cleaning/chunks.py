@@ -25,7 +25,7 @@ from tokbench.files import PathLike
 
 CHUNK_BYTES = 1 << 20
 _BLANK_LINE = re.compile(rb"\n(?:[ \t]|\xc2\xa0|\xe3\x80\x80)*+\n")
-_BLOCK = re.compile(r"(?:[^\n]++\n?)++")
+_BLOCK = re.compile(r"(?:[^\n]++\n?)++\n*")
 # In a longer run of lines with no blank one, each line is a paragraph.
 _LONGEST_BLOCK = 1 << 16
 _RECORD_ENDINGS = (".jsonl", ".ndjson")
@@ -42,7 +42,9 @@ class Chunk:
     # Records that the worker has yet to parse, which takes time.
     unparsed: Shard | None = None
     size: int = 0
+    # Whether it was cut off at a blank line, which the writer puts back. Files have one between them too.
     after_blank_line: bool = True
+    before_blank_line: bool = False
     origin: Origin = Origin.OTHER
     # The start and end of each paragraph. There is a fingerprint for each of these, or for each record.
     spans: list[tuple[int, int]] = field(default_factory=list)
@@ -89,7 +91,9 @@ class OutputFormat:
     def encode(self, chunk: Chunk, key: str) -> tuple[bytes, int]:
         """The chunk as it is written, and the size of its text. Running text goes under `key`."""
         if not self.records:
-            texts = [record.text.removesuffix("\n") + "\n" for record in chunk.records]
+            texts = [
+                without_last_blank_line(record.text).removesuffix("\n") + "\n" for record in chunk.records
+            ]
             data = ("\n".join(texts) or chunk.text).encode()
             return data, len(data)
         records = chunk.records or [Record({key: text}, [key]) for text in _documents(chunk)]
@@ -109,6 +113,11 @@ class OutputFormat:
 def text_key(corpus: Corpus) -> str:
     """The key of the text in new records, so that the flags that read the input read the output too."""
     return next((source.fields[0] for source in corpus.sources if source.fields), "text")
+
+
+def without_last_blank_line(text: str) -> str:
+    """A record may be a paragraph, and then the blank line at its end parts it from the next."""
+    return text[:-1] if text.endswith("\n\n") else text
 
 
 def files_of(corpus: Corpus, as_records: bool) -> Iterator[Iterator[Chunk]]:
@@ -168,16 +177,20 @@ def _text_chunks(name: str, parts: Iterable[bytes]) -> Iterator[Chunk]:
             size = blank.end() if blank else end
             if size in (0, len(waiting)):
                 break
-            yield Chunk(name, waiting[:end].decode(), size=size, after_blank_line=after_blank_line)
+            text = waiting[:end].decode()
+            yield Chunk(
+                name, text, size=size, after_blank_line=after_blank_line, before_blank_line=bool(blank)
+            )
             after_blank_line = blank is not None
             del waiting[:size]
     yield Chunk(name, waiting.decode(), size=len(waiting), after_blank_line=after_blank_line)
 
 
 def _documents(chunk: Chunk) -> Iterator[str]:
-    """Prose is cut into paragraphs. In code and the like, a blank line is part of the text."""
-    if chunk.origin is Origin.OTHER and chunk.text.strip():
-        yield chunk.text
+    """Code and the like stays whole. Prose is cut into paragraphs, each with the blank line after it."""
+    text = chunk.text + "\n" if chunk.before_blank_line else chunk.text
+    if chunk.origin is Origin.OTHER and text.strip():
+        yield text
         return
-    for block in _BLOCK.findall(chunk.text):
-        yield from re.findall(r"[^\n]+\n?", block) if len(block) > _LONGEST_BLOCK else [block]
+    for block in _BLOCK.findall(text):
+        yield from re.findall(r"[^\n]+\n*", block) if len(block) > _LONGEST_BLOCK else [block]

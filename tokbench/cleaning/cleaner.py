@@ -10,7 +10,14 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from tokbench.cleaning.changes import Changes, CleaningReport
-from tokbench.cleaning.chunks import CHUNK_BYTES, Chunk, OutputFormat, files_of, text_key
+from tokbench.cleaning.chunks import (
+    CHUNK_BYTES,
+    Chunk,
+    OutputFormat,
+    files_of,
+    text_key,
+    without_last_blank_line,
+)
 from tokbench.cleaning.duplicates import Seen, fingerprint, may_recur, paragraphs
 from tokbench.cleaning.options import BlockDropper, Options, drop_short_lines
 from tokbench.cleaning.origin import detect_origin, holds_code
@@ -159,10 +166,12 @@ class _Job:
             if chunk.origin is Origin.OTHER or self._spares(chunk.origin, text):
                 return apply_rules(safe, text, changes)
             text = text.replace("\r\n", "\n")
+            body = without_last_blank_line(text)
             # A record of prose is dropped whole or not at all.
-            return apply_rules(keeping_lines if "\n" in text.strip() else allowed, text, changes)
+            rules = keeping_lines if "\n" in text.strip() else allowed
+            return apply_rules(rules, body, changes) + text[len(body) :]
 
-        changing = suspects(allowed, [record.text for record in chunk.records])
+        changing = suspects(allowed, [without_last_blank_line(record.text) for record in chunk.records])
         for index, record in enumerate(chunk.records):
             if index in changing:
                 chunk.records[index] = _rewritten(record, tidy, chunk.changes)

@@ -1,7 +1,7 @@
 """Find lines that copy earlier text with its line ends in other places.
 
-Without its white space, a text is cut into passages at places that its own bytes choose. A copy is then cut at
-the same places however it is wrapped, so its passages have the same hashes.
+Without its white space, a text is cut into passages at places that its own bytes choose. A copy is then cut
+at the same places however it is wrapped, so its passages have the same hashes.
 """
 
 import numpy as np
