@@ -10,8 +10,9 @@ export const getNumber = (key) => (/^\d{1,9}$/.test(get(key)) ? Number(get(key))
 /** Change the state, and have the page follow. `null` removes a key. */
 export function set(changes) {
   change(changes);
-  // Browsers limit how often the address may change.
-  saving ??= setTimeout(save, 350);
+  // The address waits for a pause: browsers limit how often it may change, and a long one is slow to change.
+  clearTimeout(saving);
+  saving = setTimeout(save, 350);
   announce();
 }
 
@@ -42,7 +43,6 @@ const announce = () => dispatchEvent(new Event("statechange"));
 
 function save() {
   clearTimeout(saving);
-  saving = undefined;
   history.replaceState(null, "", `#${values}`);
 }
 
