@@ -145,6 +145,33 @@ def test_vocabulary_search_filter_and_pages(page, playground, trained):
     expect(page.locator("#entries b")).to_have_text(["<pad>", "<unk>", "<s>", "</s>"])
 
 
+def test_a_token_is_found_by_its_id_and_by_each_spelling_of_its_space(page, playground, trained):
+    visit(page, playground, view="vocabulary", of="sp-bpe", order="shortest")
+    id = trained("sp-bpe").token_to_id("▁the")
+    for query in (f"{id}", f" {id} ", "␣the", "Ġthe"):
+        page.get_by_label("Search").fill("no such token")
+        expect(page.locator("#found")).to_have_text("No token matches")
+        page.get_by_label("Search").fill(query)
+        expect(page.locator("#entries td").first).to_have_text(str(id))
+
+
+def test_long_names_that_differ_in_the_middle_can_be_told_apart(page, playground, trained):
+    names = [f"hongloumeng-{kind}-8000-clean" for kind in ("one", "two")]
+    saved = [trained("byte").save(playground.folder / "models" / name) for name in names]
+    try:
+        visit(page, playground, t=names)
+        expect(page.locator("#cuts text")).to_have_text(["…one…", "…two…"])
+    finally:
+        for path in saved:
+            path.unlink()
+
+
+def test_changed_text_has_a_marked_token(page, playground):
+    visit(page, playground, text="宝玉  ", t="<i>word")
+    expect(page.locator("#totals .changed")).to_be_visible()
+    expect(page.locator("#cuts .dropped")).to_have_text("␣␣dropped")
+
+
 def test_a_double_click_on_next_stops_at_the_last_page(page, playground):
     visit(page, playground, view="vocabulary", of="sp-bpe", page=58)
     expect(page.locator("#found")).to_have_text("2,901–2,950 of 3,000 tokens")

@@ -105,6 +105,9 @@ def test_a_running_job_outlives_a_lost_poll_a_reload_and_a_change_of_tab(page, p
     for tab in (other, page):
         tab.goto(playground.link(view="train", kind="char"))
         expect(tab.locator("#kinds :checked")).to_have_count(1)
+    if not playground.status()["finished"]:  # An earlier result must not draw the page away from Cancel.
+        train(page, sample)
+        expect_result(page, "sample.txt")
     with page.expect_response("**/api/training"):
         train(page, sample)
     (trainer,) = playground.trainers()

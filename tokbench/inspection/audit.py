@@ -22,7 +22,8 @@ from tokbench.tokenizers.usage import count_usage
 SPECIAL, VACANT = "Special", "Not in use"
 ORDERS = ("id", "longest", "shortest")
 
-_SHOWN_SPACES = str.maketrans("␣↵⇥", " \n\t")
+# As our tables show white space, and as byte-level files spell it.
+_SHOWN_SPACES = str.maketrans("␣↵⇥ĠĊ", " \n\t \n")
 _ESCAPE = re.compile(r"\\(r|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})")
 _NEVER_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
 # A token may need a neighbour: to continue a word, to escape a prefix space, or to keep a space of its own.
