@@ -125,10 +125,13 @@ class TextBlock:
             offsets = self.offsets[first : last + 1]
             yield TextBlock(self.data[offsets[0] : offsets[-1]], offsets - offsets[0], self.running)
 
-    def cut(self, longest: int) -> "TextBlock":
-        """The same bytes with each document over `longest` bytes in parts, cut between characters."""
+    def cut(self, longest: int, whole_up_to: int = 0) -> "TextBlock":
+        """The same bytes with each document over `longest` bytes in parts, cut between characters.
+
+        A document of `whole_up_to` bytes or fewer is spared.
+        """
         cuts = []
-        for index in np.flatnonzero(self.lengths > longest):
+        for index in np.flatnonzero(self.lengths > max(longest, whole_up_to)):
             start, end = self.offsets[index : index + 2].tolist()
             while end - start > longest:
                 start = _cut_point(self.data, start + longest // 2, start + longest)

@@ -134,3 +134,25 @@ def test_validation_text_is_not_trained_on_and_nothing_is_lost(documents, traine
     assert len(held.ids) == pytest.approx(len(train.ids) / 9, rel=0.2)
     if documents in (None, "file"):
         assert len(held) <= 20
+
+
+@pytest.fixture
+def sources(tmp_path):
+    """A folder of 40 source files of about 6 kB, which have some lines in common."""
+    texts = [
+        "import os\n\n" + "".join(f"def f{n}_{k}():\n    return {n * k}\n\n" for k in range(200))
+        for n in range(40)
+    ]
+    for number, text in enumerate(texts):
+        write(tmp_path / "code" / f"{number:02}.py", text)
+    return texts
+
+
+@pytest.mark.parametrize("repeat", [False, True])
+def test_a_mixture_keeps_small_files_whole_and_spreads_a_book(repeat, trained, sample, sources, tmp_path):
+    byte = trained("byte")
+    tokens = tokbench.pack(byte, {sample: 1, tmp_path / "code": 1}, tmp_path / "x", repeat=repeat)
+    documents = list(map(byte.decode, tokens))
+    code = [text for text in documents if "return" in text]
+    assert len(code) > 4 and set(code) <= set(sources)
+    assert len(documents) - len(code) > 10

@@ -93,7 +93,7 @@ def pack(
         return
     document = tokens.record["document"]
     is_cut = (validation or tokens.record["mixture"]) and "file" in document
-    cut = ", or a passage of a file" if is_cut else ""
+    cut = ", or a passage of a long one" if is_cut else ""
     print(f"A document is a {document}{cut}. See --documents.")
 
 

@@ -16,6 +16,8 @@ from tokbench.corpus.shards import Loaded, Shard, grouped
 from tokbench.errors import TokbenchError
 
 MOST_REPEATS = 10_000
+# A text file stays whole up to this size, if its part gives at least this many times as much.
+_LONGEST_WHOLE_FILE, _FEWEST_FILES = 128_000, 4
 
 # Where a document came from: the number of its part, whether it is running text, and its size.
 ORIGIN = np.dtype([("part", np.int32), ("running", np.bool_), ("bytes", np.int64)])
@@ -66,10 +68,10 @@ class Interleaved(Corpus):
     def _documents(self, number: int) -> Iterator[_Document]:
         part, used = self.mixture.parts[number], self.uses[number]
         random = np.random.default_rng((self._seed, number))
-        longest = passage_bytes(min(used, 1) * part.summary.bytes)
+        given = min(used, 1) * part.summary.bytes
         total, done = used * part.summary.bytes, 0
         for earlier_passes in range(int(np.ceil(used))):
-            for block in draw(_passages(part, longest), min(used - earlier_passes, 1), random):
+            for block in draw(_passages(part, given), min(used - earlier_passes, 1), random):
                 positions = (done + block.offsets[:-1] + random.random(len(block)) * block.lengths) / total
                 for position, data in zip(positions.tolist(), block.documents(), strict=True):
                     yield _Document(position, (number, block.running, len(data)), data)
@@ -84,12 +86,13 @@ def interleave(corpus: Corpus, seed: int, user: str) -> Corpus:
     return Interleaved(corpus, seed)
 
 
-def _passages(part: Corpus, longest: int) -> Iterator[TextBlock]:
+def _passages(part: Corpus, given: float) -> Iterator[TextBlock]:
+    """The documents of a part that gives so many bytes, with long text files in passages."""
     unfinished: list[TextBlock] = []
     for shard in part.shards():
         block = shard.load()
         if block.running:
-            yield block.cut(longest)
+            yield block.cut(passage_bytes(given), min(_LONGEST_WHOLE_FILE, int(given / _FEWEST_FILES)))
             continue
         unfinished.append(block)
         if block.ends:
