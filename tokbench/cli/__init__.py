@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from tokbench.cli.terminal import narrating, tell
 from tokbench.errors import TokbenchError
+from tokbench.ownership import protecting_inputs
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -27,7 +28,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
     from tokbench.cli.app import app
-    from tokbench.ownership import protecting_inputs
 
     try:
         with narrating(), protecting_inputs():

@@ -4,20 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tokbench.cli import (
-    clean,
-    compare,
-    convert,
-    crawl,
-    datasets,
-    embed,
-    inspect,
-    listing,
-    serve,
-    study,
-    tokenize,
-    trial,
-)
+from tokbench.cli import convert, corpus, datasets, embed, inspect, study, tokenize
 from tokbench.version import __version__
 
 app = typer.Typer(
@@ -49,15 +36,15 @@ def tokbench(
 
 
 app.command()(study.run)
-app.command()(crawl.crawl)
-app.command()(clean.clean)
+app.command()(corpus.crawl)
+app.command()(corpus.clean)
 app.command()(tokenize.train)
 app.command()(tokenize.encode)
 app.command(context_settings={"ignore_unknown_options": True})(tokenize.decode)
 app.command()(inspect.segment)
 app.command()(inspect.vocab)
-app.command()(compare.compare)
-app.command()(trial.trial)
+app.command()(study.compare)
+app.command()(study.trial)
 app.command()(study.sweep)
 app.command()(convert.export)
 app.command()(convert.extend)
@@ -68,5 +55,5 @@ app.command()(datasets.windows)
 app.command()(datasets.bow)
 app.command()(datasets.skipgram)
 app.add_typer(embed.app, name="embed")
-app.command()(serve.serve)
-app.command("list")(listing.list_)
+app.command()(inspect.serve)
+app.command("list")(inspect.list_)

@@ -2,112 +2,74 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from tokbench.cli.common import (
-    AsJson,
-    CorpusPlaces,
-    MaxMemory,
-    Model,
-    Output,
-    Pattern,
-    Reading,
-    Seed,
-    print_json,
-    reads_corpus,
-    show,
-)
+import tokbench
+from tokbench.cli import flags
+from tokbench.cli.flags import argument, option, switch
+from tokbench.cli.inputs import Keywords, Reading, reads_corpus
+from tokbench.cli.terminal import print_json, say, show
 from tokbench.display import counted, visible
 
 if TYPE_CHECKING:
     from tokbench.conversion.derived import Derived
 
-OptionalCorpus = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[CORPUS...]", help="Files, folders, globs or URLs; - is standard input."),
-]
+OptionalCorpus = Annotated[list[str] | None, argument("[CORPUS...]", flags.PLACES)]
 Test = Annotated[
-    list[str] | None,
-    typer.Option(metavar="CORPUS", help="Measure the change on this.  [default: a held-out tenth]"),
+    list[str] | None, option("CORPUS", "Measure the change on this.  [default: a held-out tenth]")
 ]
 Control = Annotated[
-    list[str] | None,
-    typer.Option(metavar="CORPUS", help="Text that the base suits.  [default: built-in English]"),
+    list[str] | None, option("CORPUS", "Text that the base suits.  [default: built-in English]")
 ]
 
 
 @reads_corpus
 def export(
-    model: Model,
     reading: Reading,
-    to: Annotated[str, typer.Option(metavar="TARGET", help="Such as hf, gguf, tiktoken or sentencepiece.")],
-    output: Annotated[
-        str,
-        typer.Option(
-            "--output", "-o", metavar="PATH", help="A folder for hf; else a file, prefix or folder."
-        ),
-    ],
+    model: flags.Model,
+    to: Annotated[str, option("TARGET", "Such as hf, gguf, tiktoken or sentencepiece.")],
+    output: Annotated[str, flags.output("PATH", "A folder for hf; else a file, prefix or folder.")],
     check: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CORPUS", help="Compare ids on this text too. Repeat it for more."),
+        list[str] | None, option("CORPUS", "Compare ids on this text too. Repeat it for more.")
     ] = None,
     allow_ties: Annotated[
-        bool, typer.Option("--allow-ties", help="Accept other Unigram pieces that score the same.")
+        bool, switch("--allow-ties", "Accept other Unigram pieces that score the same.")
     ] = False,
-    pattern: Pattern = None,
-    as_json: AsJson = False,
+    pattern: flags.Pattern = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Convert a tokenizer for another library, and verify it there."""
-    from tokbench.conversion.exporting import export
-
-    done = export(
-        model, to, output, reading(check) if check else None, pattern=pattern, allow_ties=allow_ties
-    )
+    done = tokbench.export(model, to, output, reading(check), pattern=pattern, allow_ties=allow_ties)
     if as_json:
         print_json(done.to_json())
         return
     documents = f" and {counted(done.documents, 'document')}" if check else ""
     ties = f", but for tied pieces in {done.ties:,}" if done.ties else ""
-    print(f"Checked with {done.library}: the same ids on {done.awkward_texts:,} edge cases{documents}{ties}.")
-    print(visible(f"Wrote {' and '.join(map(str, reversed(done.files)))}"))
+    say(f"Checked with {done.library}: the same ids on {done.awkward_texts:,} edge cases{documents}{ties}.")
+    say(f"Wrote {' and '.join(map(str, reversed(done.files)))}")
     for note in done.notes:
         print(note)
 
 
 @reads_corpus
 def extend(
-    model: Model,
     reading: Reading,
-    output: Output,
+    keywords: Keywords,
+    model: flags.Model,
     corpus: OptionalCorpus = None,
-    add: Annotated[
-        int | None, typer.Option(metavar="N", help="How many tokens to learn from CORPUS.")
-    ] = None,
-    words: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Your own terms, one a line. Each becomes one token.")
-    ] = None,
     test: Test = None,
     control: Control = None,
-    pattern: Pattern = None,
-    max_memory: MaxMemory = None,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    as_json: flags.Json = False,
+    *,
+    output: flags.Output,
+    add: Annotated[int | None, option("N", "How many tokens to learn from CORPUS.")] = None,
+    words: Annotated[
+        str | None, option("FILE", "Your own terms, one a line. Each becomes one token.")
+    ] = None,
+    pattern: flags.Pattern = None,
+    max_memory: flags.MaxMemory = None,
+    seed: flags.Seed = 0,
 ) -> None:
     """Add tokens for a new language or domain to a tokenizer."""
-    from tokbench.conversion.extension import extend
-
-    done = extend(
-        model,
-        reading(corpus) if corpus else None,
-        add,
-        words=words,
-        output=output,
-        test=reading(test) if test else None,
-        control=reading(control) if control else None,
-        pattern=pattern,
-        max_memory=max_memory,
-        seed=seed,
-    )
+    done = tokbench.extend(model, reading(corpus), test=reading(test), control=reading(control), **keywords)
     notes = []
     if terms := done.words:
         notes.append(
@@ -119,40 +81,26 @@ def extend(
 
 @reads_corpus
 def prune(
-    model: Model,
-    corpus: CorpusPlaces,
     reading: Reading,
-    output: Output,
-    vocab_size: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="How many tokens to keep.  [default: all that CORPUS needs]"),
-    ] = None,
+    keywords: Keywords,
+    model: flags.Model,
+    corpus: flags.Corpus,
     test: Test = None,
     control: Control = None,
-    width: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", help="The embeddings' width, to count parameters.  [default: config.json's]"
-        ),
+    as_json: flags.Json = False,
+    *,
+    output: flags.Output,
+    vocab_size: Annotated[
+        int | None, option("N", "How many tokens to keep.  [default: all that CORPUS needs]")
     ] = None,
-    pattern: Pattern = None,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    width: Annotated[
+        int | None, option("N", "The embeddings' width, to count parameters.  [default: config.json's]")
+    ] = None,
+    pattern: flags.Pattern = None,
+    seed: flags.Seed = 0,
 ) -> None:
     """Drop the tokens that a corpus needs least from a tokenizer."""
-    from tokbench.conversion.pruning import prune
-
-    done = prune(
-        model,
-        reading(corpus),
-        vocab_size,
-        output=output,
-        test=reading(test) if test else None,
-        control=reading(control) if control else None,
-        width=width,
-        pattern=pattern,
-        seed=seed,
-    )
+    done = tokbench.prune(model, reading(corpus), test=reading(test), control=reading(control), **keywords)
     if done.parameters_saved is None:
         saved = f"{done.dropped:,} rows of each embedding matrix. Give --width for their number."
     else:
@@ -162,50 +110,31 @@ def prune(
 
 @reads_corpus
 def adapt(
-    checkpoint: Annotated[
-        str, typer.Argument(metavar="CHECKPOINT", help="A transformers folder with safetensors, or hf:REPO.")
-    ],
     reading: Reading,
-    tokenizer: Annotated[
-        str, typer.Option("--tokenizer", "-t", metavar="MODEL", help="The tokenizer that it should fit.")
-    ],
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FOLDER", help="Where to write the model.")
-    ],
+    keywords: Keywords,
+    checkpoint: Annotated[str, argument("CHECKPOINT", "A transformers folder with safetensors, or hf:REPO.")],
+    tokenizer: Annotated[str, flags.tokenizer("The tokenizer that it should fit.")],
     corpus: OptionalCorpus = None,
-    budget: Annotated[
-        str | None,
-        typer.Option(metavar="TIME|SIZE", help="Train the new rows on CORPUS for, say, 10min or 200kB."),
-    ] = None,
     test: Test = None,
     control: Control = None,
+    as_json: flags.Json = False,
+    *,
+    output: Annotated[str, flags.output("FOLDER", "Where to write the model.")],
+    budget: Annotated[
+        str | None, option("TIME|SIZE", "Train the new rows on CORPUS for, say, 10min or 200kB.")
+    ] = None,
     sample: Annotated[
-        str,
-        typer.Option(metavar="SIZE", help="How much of each text to score. With 0, the model never runs."),
+        str, option("SIZE", "How much of each text to score. With 0, the model never runs.")
     ] = "8kB",
-    device: Annotated[
-        str, typer.Option(metavar="NAME", help="PyTorch's device, such as cuda or mps.")
-    ] = "cpu",
-    pattern: Pattern = None,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    device: Annotated[str, option("NAME", "PyTorch's device, such as cuda or mps.")] = "cpu",
+    pattern: flags.Pattern = None,
+    seed: flags.Seed = 0,
 ) -> None:
     """Fit a transformers model to another tokenizer."""
-    from tokbench.neural.adaptation import adapt
     from tokbench.report.conversion import adaptation_view
 
-    done = adapt(
-        checkpoint,
-        tokenizer,
-        reading(corpus) if corpus else None,
-        output=output,
-        budget=budget,
-        test=reading(test) if test else None,
-        control=reading(control) if control else None,
-        sample=sample,
-        device=device,
-        pattern=pattern,
-        seed=seed,
+    done = tokbench.adapt(
+        checkpoint, tokenizer, reading(corpus), test=reading(test), control=reading(control), **keywords
     )
     if as_json:
         print_json(done.to_json())

@@ -1,96 +1,70 @@
-"""`embed train`, `similar`, `evaluate` and `plot`."""
+"""`embed train`, `similar`, `analogy`, `evaluate` and `plot`."""
 
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from tokbench.cli.common import (
-    AsJson,
-    CorpusPlaces,
-    Encoding,
-    Model,
-    Output,
-    Pattern,
-    Reading,
-    Seed,
-    print_json,
-    reads_corpus,
-    show,
-)
+import tokbench
+from tokbench.cli import flags
 from tokbench.cli.datasets import Epochs, Negatives, Subsample, Window
-from tokbench.display import visible
+from tokbench.cli.flags import argument, option, switch
+from tokbench.cli.inputs import Keywords, Reading, reads_corpus
+from tokbench.cli.terminal import print_json, say, show
 
 app = typer.Typer(no_args_is_help=True, help="Learn, search, score and draw token embeddings.")
 
-Saved = Annotated[str, typer.Argument(metavar="EMBEDDINGS", help="The prefix that `embed train` saved to.")]
+Saved = Annotated[str, argument("EMBEDDINGS", "The prefix that `embed train` saved to.")]
 
 
 @app.command()
 @reads_corpus
 def train(
-    model: Model,
-    corpus: CorpusPlaces,
     reading: Reading,
-    output: Output,
-    dimensions: Annotated[int, typer.Option(metavar="N", help="The length of a vector.")] = 100,
+    keywords: Keywords,
+    model: flags.Model,
+    corpus: flags.Corpus,
+    output: flags.Output,
+    pattern: flags.Pattern = None,
+    as_json: flags.Json = False,
+    *,
+    dimensions: Annotated[int, option("N", "The length of a vector.")] = 100,
     window: Window = 5,
     negatives: Negatives = 5,
     subsample: Subsample = 1e-3,
-    min_count: Annotated[int, typer.Option(metavar="N", help="Rarer tokens get no vector.")] = 5,
+    min_count: Annotated[int, option("N", "Rarer tokens get no vector.")] = 5,
     epochs: Epochs = 5,
-    cbow: Annotated[bool, typer.Option("--cbow", help="Use CBOW rather than skip-gram.")] = False,
-    threads: Annotated[
-        int, typer.Option(metavar="N", help="More learn faster, but give other vectors each time.")
-    ] = 1,
-    seed: Seed = 0,
-    pattern: Pattern = None,
-    as_json: AsJson = False,
+    cbow: Annotated[bool, switch("--cbow", "Use CBOW rather than skip-gram.")] = False,
+    threads: Annotated[int, option("N", "More learn faster, but give other vectors each time.")] = 1,
+    seed: flags.Seed = 0,
 ) -> None:
     """Learn word2vec vectors for a tokenizer's tokens."""
-    from tokbench.embeddings import train_embeddings
     from tokbench.embeddings.vectors import LAYOUT
-    from tokbench.tokenizers import load
 
-    tokenizer, text = load(model, pattern=pattern), reading(corpus)
+    tokenizer, text = tokbench.load(model, pattern=pattern), reading(corpus)
     LAYOUT.check_outputs(output)
-    embeddings = train_embeddings(
-        tokenizer,
-        text,
-        dimensions=dimensions,
-        window=window,
-        negatives=negatives,
-        subsample=subsample,
-        min_count=min_count,
-        epochs=epochs,
-        cbow=cbow,
-        seed=seed,
-        threads=threads,
-    )
+    embeddings = tokbench.train_embeddings(tokenizer, text, **keywords)
     embeddings.save(output)
-    count, files = len(embeddings.trained), [str(LAYOUT.paths(output)[ending]) for ending in (".npy", ".vec")]
+    count, files = len(embeddings.trained), LAYOUT.names(output, ".npy", ".vec")
     if as_json:
         print_json({"vectors": count, "dimensions": dimensions, "files": files})
     else:
-        print(visible(f"Learnt vectors for {count:,} of {tokenizer.vocab_size:,} tokens: {', '.join(files)}"))
+        say(f"Learnt vectors for {count:,} of {tokenizer.vocab_size:,} tokens: {', '.join(files)}")
 
 
 @app.command()
 def similar(
     embeddings: Saved,
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="A token, or any text.")],
-    top: Annotated[int, typer.Option(metavar="N", help="How many neighbours.")] = 10,
-    as_json: AsJson = False,
+    text: Annotated[str, argument("TEXT", "A token, or any text.")],
+    top: Annotated[int, option("N", "How many neighbours.")] = 10,
+    as_json: flags.Json = False,
 ) -> None:
     """List the tokens that are nearest to a token or a text."""
-    from tokbench.embeddings import load_embeddings
     from tokbench.report.datasets import neighbours_table
 
-    loaded = load_embeddings(embeddings)
-    neighbours, tokens = (
-        loaded.similar(text, top),
-        [loaded.tokenizer.tokens[id] for id in loaded.ids_of(text)],
-    )
+    loaded = tokbench.load_embeddings(embeddings)
+    neighbours = loaded.similar(text, top)
+    tokens = [loaded.tokenizer.tokens[id] for id in loaded.ids_of(text)]
     if as_json:
         print_json({"tokens": tokens, "neighbours": [neighbour._asdict() for neighbour in neighbours]})
     else:
@@ -100,15 +74,14 @@ def similar(
 @app.command()
 def analogy(
     embeddings: Saved,
-    texts: Annotated[tuple[str, str, str], typer.Argument(metavar="A B C", help="Tokens, or any texts.")],
-    top: Annotated[int, typer.Option(metavar="N", help="How many answers.")] = 10,
-    as_json: AsJson = False,
+    texts: Annotated[tuple[str, str, str], argument("A B C", "Tokens, or any texts.")],
+    top: Annotated[int, option("N", "How many answers.")] = 10,
+    as_json: flags.Json = False,
 ) -> None:
     """A is to B as C is to what? List the tokens that are nearest to B - A + C."""
-    from tokbench.embeddings import load_embeddings
     from tokbench.report.datasets import cosines_table
 
-    answers = load_embeddings(embeddings).analogy(*texts, top=top)
+    answers = tokbench.load_embeddings(embeddings).analogy(*texts, top=top)
     if as_json:
         print_json({"neighbours": [answer._asdict() for answer in answers]})
     else:
@@ -117,20 +90,15 @@ def analogy(
 
 @app.command()
 def evaluate(
-    sets: Annotated[
-        list[str], typer.Argument(metavar="SET...", help="Similarity and analogy files, or folders of them.")
-    ],
-    embeddings: Annotated[
-        list[str], typer.Option("--embeddings", "-e", metavar="PREFIX", help="Repeat it to compare several.")
-    ],
-    encoding: Encoding = None,
-    as_json: AsJson = False,
+    sets: Annotated[list[str], argument("SET...", "Similarity and analogy files, or folders of them.")],
+    embeddings: Annotated[list[str], option("PREFIX", "Repeat it to compare several.", "--embeddings", "-e")],
+    encoding: flags.Encoding = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Score embeddings on similarity and analogy sets."""
-    from tokbench.embeddings import evaluate_embeddings
     from tokbench.report.datasets import evaluation_table
 
-    results = evaluate_embeddings(embeddings, sets, encoding=encoding)
+    results = tokbench.evaluate_embeddings(embeddings, sets, encoding=encoding)
     if as_json:
         print_json({"results": list(map(asdict, results))})
     else:
@@ -140,15 +108,12 @@ def evaluate(
 @app.command()
 def plot(
     embeddings: Saved,
-    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="An .svg or .html file.")],
+    output: Annotated[str, flags.output("FILE", "An .svg or .html file.")],
     texts: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[TEXT]...", help="Map these and their neighbours.  [default: common tokens]"),
+        list[str] | None, argument("[TEXT]...", "Map these and their neighbours.  [default: common tokens]")
     ] = None,
-    top: Annotated[int, typer.Option(metavar="N", help="How many points.")] = 150,
+    top: Annotated[int, option("N", "How many points.")] = 150,
 ) -> None:
     """Draw a labelled map of tokens."""
-    from tokbench.report.embedding_map import plot_embeddings
-
-    plot_embeddings(embeddings, output, texts or (), top=top)
-    print(f"Drew {visible(output)}. Open it in a browser.")
+    tokbench.plot_embeddings(embeddings, output, texts or (), top=top)
+    say(f"Drew {output}. Open it in a browser.")

@@ -1,36 +1,27 @@
-"""`segment` and `vocab`."""
+"""`segment`, `vocab`, `serve` and `list`."""
 
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from tokbench.cli.common import (
-    AsJson,
-    Encoding,
-    Model,
-    Models,
-    Pattern,
-    Reading,
-    Text,
-    given_text,
-    load_models,
-    print_json,
-    reads_corpus,
-    show,
-)
+import tokbench
+from tokbench.cli import flags
+from tokbench.cli.flags import argument, option, switch
+from tokbench.cli.inputs import Reading, given_text, load_models, reads_corpus
+from tokbench.cli.terminal import print_json, say, show
 
 
 def segment(
-    text: Text = None,
-    models: Models = None,
-    file: Annotated[str | None, typer.Option(metavar="FILE", help="Segment this file's whole text.")] = None,
-    explain: Annotated[bool, typer.Option("--explain", help="Replay BPE tokenizers merge by merge.")] = False,
-    ids: Annotated[bool, typer.Option("--ids", help="Show each token's id under it.")] = False,
-    decoded: Annotated[bool, typer.Option("--decoded", help="Show what each one decodes to.")] = False,
-    encoding: Encoding = None,
-    pattern: Pattern = None,
-    as_json: AsJson = False,
+    text: flags.Text = None,
+    models: flags.Models = None,
+    file: Annotated[str | None, option("FILE", "Segment this file's whole text.")] = None,
+    explain: Annotated[bool, switch("--explain", "Replay BPE tokenizers merge by merge.")] = False,
+    ids: Annotated[bool, switch("--ids", "Show each token's id under it.")] = False,
+    decoded: Annotated[bool, switch("--decoded", "Show what each one decodes to.")] = False,
+    encoding: flags.Encoding = None,
+    pattern: flags.Pattern = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Show how tokenizers cut a text, aligned under each other."""
     from tokbench.inspection import segments
@@ -49,39 +40,32 @@ def segment(
 
 @reads_corpus
 def vocab(
-    model: Model,
     reading: Reading,
+    model: flags.Model,
     search: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="List the tokens that hold this text, or have this id.")
+        str | None, option("TEXT", "List the tokens that hold this text, or have this id.")
     ] = None,
-    script: Annotated[
-        str | None, typer.Option(metavar="NAME", help="List the tokens of this script, such as Han.")
-    ] = None,
+    script: Annotated[str | None, option("NAME", "List the tokens of this script, such as Han.")] = None,
     corpus: Annotated[
-        list[str] | None,
-        typer.Option("--corpus", metavar="CORPUS", help="Find the tokens that this text never uses."),
+        list[str] | None, option("CORPUS", "Find the tokens that this text never uses.", "--corpus")
     ] = None,
-    against: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Measure the overlap with this vocabulary.")
-    ] = None,
+    against: Annotated[str | None, option("MODEL", "Measure the overlap with this vocabulary.")] = None,
     limit: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=0, help="The most tokens in a list.  [default: 10, or 50 in a search]"),
+        int | None, option("N", "The most tokens in a list.  [default: 10, or 50 in a search]", min=0)
     ] = None,
-    pattern: Pattern = None,
-    as_json: AsJson = False,
+    pattern: flags.Pattern = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Describe, search and audit a vocabulary."""
-    from tokbench.inspection.audit import Vocabulary, audit
+    from tokbench.inspection.audit import Vocabulary
     from tokbench.report.vocabulary import audit_view, search_view
-    from tokbench.tokenizers import load
 
-    tokenizer, bound = load(model, pattern=pattern), {} if limit is None else {"limit": limit}
+    tokenizer, bound = tokbench.load(model, pattern=pattern), {} if limit is None else {"limit": limit}
     searching = search is not None or script is not None
     result, views = {}, []
     if corpus or against or not searching:
-        other = load(against, pattern=pattern) if against else None
-        audited = audit(tokenizer, corpus=reading(corpus) if corpus else None, against=other, **bound)
+        other = tokbench.load(against, pattern=pattern) if against else None
+        audited = tokbench.audit(tokenizer, corpus=reading(corpus), against=other, **bound)
         result, views = audited.to_json(), list(audit_view(model, audited, against))
     if searching:
         found = Vocabulary(tokenizer).search(search or "", script=script, order="id", **bound)
@@ -91,3 +75,41 @@ def vocab(
         print_json(result)
     else:
         show(*views)
+
+
+def serve(
+    models: flags.Models = None,
+    port: Annotated[int, option("N", "0 takes any free port.", min=0, max=65535)] = 8765,
+    host: Annotated[
+        str, option("ADDRESS", "Where to listen. The default is this machine alone.")
+    ] = "127.0.0.1",
+    folder: Annotated[
+        str, option("DIR", "Offer the tokenizers saved in this folder.", "--models")
+    ] = "models",
+    open_page: Annotated[bool, switch("--open", "Open the page in a browser.")] = False,
+    pattern: flags.Pattern = None,
+) -> None:
+    """Start the playground: type, and see how tokenizers cut it."""
+
+    def ready(address: str) -> None:
+        say(f"The playground is at {address} (Ctrl-C stops it)")
+        if open_page:
+            typer.launch(address)
+
+    tokbench.serve(models or (), folder=folder, host=host, port=port, pattern=pattern, ready=ready)
+
+
+def list_(
+    kind: Annotated[str | None, argument("[KIND]", "Show this kind's options instead.")] = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Show the kinds, sites, encodings and saved tokenizers on offer."""
+    from tokbench.report.catalogue import catalogue_tables, options_table
+    from tokbench.study.catalogue import catalogue, describe_kind
+    from tokbench.trainers import get_kind
+
+    found = describe_kind(get_kind(kind)) if kind else catalogue()
+    if as_json:
+        print_json(found)
+    else:
+        show(*(options_table if kind else catalogue_tables)(found))

@@ -1,4 +1,4 @@
-"""Notes and progress bars on standard error."""
+"""Results on standard output, and notes and progress bars on standard error."""
 
 import logging
 import sys
@@ -8,9 +8,36 @@ from contextlib import contextmanager
 from typing import Any
 
 from tokbench.display import visible
+from tokbench.files import json_bytes
 from tokbench.progress import Advance, log, shown_by
 
 _PLAIN_INTERVAL = 5.0
+
+
+def say(line: str) -> None:
+    print(visible(line), flush=True)
+
+
+def print_json(value: Any, indent: int | None = 2) -> None:
+    print_exactly(json_bytes(value, indent).decode())
+
+
+def print_exactly(text: str) -> None:
+    """Write to standard output with no line end added or translated."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()
+
+
+def show(*renderables: Any) -> None:
+    """Print strings and Rich objects. Markup is off, but users' text still needs `display.visible`."""
+    from rich.console import Console
+
+    # A file or a pipe has no right margin to squeeze a table into.
+    width = None if sys.stdout.isatty() else 200
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    for renderable in renderables:
+        console.print(renderable, soft_wrap=isinstance(renderable, str))
 
 
 def tell(message: str) -> None:

@@ -2,66 +2,41 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import typer
-
-from tokbench.cli.common import (
-    Alpha,
-    AsJson,
-    CorpusPlaces,
-    Dropout,
-    Encoding,
-    MaxMemory,
-    Model,
-    Pattern,
-    Reading,
-    Seed,
-    Settings,
-    Text,
-    VocabSize,
-    given_text,
-    parse_settings,
-    print_exactly,
-    print_json,
-    reads_corpus,
-)
-from tokbench.display import harmless, visible
+import tokbench
+from tokbench.cli import flags
+from tokbench.cli.flags import argument, option, switch
+from tokbench.cli.inputs import Reading, given_text, parse_settings, reads_corpus
+from tokbench.cli.terminal import print_exactly, print_json, say
+from tokbench.display import harmless
 from tokbench.errors import TokbenchError
-
-if TYPE_CHECKING:
-    from tokbench.tokenizers import Tokenizer
+from tokbench.files import check_outputs
+from tokbench.ownership import TOKENIZER
 
 _SHOWN_SPECIAL = 16
 
 
 @reads_corpus
 def train(
-    kind: Annotated[str, typer.Argument(metavar="KIND", help="Such as bpe; `tokbench list` shows all.")],
-    corpus: CorpusPlaces,
     reading: Reading,
-    output: Annotated[
-        str | None,
-        typer.Option("--output", "-o", metavar="PREFIX", help="Where to save.  [default: models/KIND]"),
-    ] = None,
-    vocab_size: VocabSize = None,
-    settings: Settings = None,
+    kind: Annotated[str, argument("KIND", "Such as bpe; `tokbench list` shows all.")],
+    corpus: flags.Corpus,
+    output: Annotated[str | None, flags.output("PREFIX", "Where to save.  [default: models/KIND]")] = None,
+    vocab_size: flags.VocabSize = None,
+    settings: flags.Settings = None,
     chat: Annotated[
-        str | None,
-        typer.Option(metavar="chatml|FILE", help="A chat template, whose markers become special tokens."),
+        str | None, option("chatml|FILE", "A chat template, whose markers become special tokens.")
     ] = None,
     roles: Annotated[
-        list[str] | None,
-        typer.Option("--role", metavar="ROLE=TOKEN", help="Such as eos=</s>. Repeat it for more."),
+        list[str] | None, option("ROLE=TOKEN", "Such as eos=</s>. Repeat it for more.", "--role")
     ] = None,
-    reserve: Annotated[int, typer.Option(metavar="N", help="Spare special tokens, for later use.")] = 0,
-    max_memory: MaxMemory = None,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    reserve: Annotated[int, option("N", "Spare special tokens, for later use.")] = 0,
+    max_memory: flags.MaxMemory = None,
+    seed: flags.Seed = 0,
+    as_json: flags.Json = False,
 ) -> None:
     """Train a tokenizer and save it."""
-    from tokbench.files import check_outputs
-    from tokbench.ownership import TOKENIZER
     from tokbench.tokenizers.base import model_path, saved_paths
     from tokbench.trainers import get_kind
     from tokbench.trainers.markers import with_markers
@@ -81,10 +56,9 @@ def train(
             | {"special_tokens": tokenizer.special_tokens, "roles": tokenizer.roles}
         )
     else:
-        size = f"{tokenizer.vocab_size:,} tokens"
-        print(visible(f"Trained {found.name}: {size} in {seconds:.1f} s. Saved {model}."))
+        say(f"Trained {found.name}: {tokenizer.vocab_size:,} tokens in {seconds:.1f} s. Saved {model}.")
         if chat or roles or reserve:
-            print(visible(f"Special tokens: {_list_special_tokens(tokenizer)}"))
+            say(f"Special tokens: {_list_special_tokens(tokenizer)}")
 
 
 def _parse_roles(roles: list[str]) -> dict[str, str]:
@@ -94,7 +68,7 @@ def _parse_roles(roles: list[str]) -> dict[str, str]:
     return dict(role.split("=", 1) for role in roles)
 
 
-def _list_special_tokens(tokenizer: "Tokenizer") -> str:
+def _list_special_tokens(tokenizer: "tokbench.Tokenizer") -> str:
     listed = []
     for name in tokenizer.special_tokens:
         roles = ", ".join(role for role, token in tokenizer.roles.items() if token == name)
@@ -104,48 +78,41 @@ def _list_special_tokens(tokenizer: "Tokenizer") -> str:
 
 
 def encode(
-    model: Model,
-    text: Text = None,
-    file: Annotated[str | None, typer.Option(metavar="FILE", help="Encode this file's whole text.")] = None,
-    special: Annotated[
-        bool, typer.Option("--special", help="Read special tokens' names as those tokens.")
-    ] = False,
-    dropout: Dropout = None,
-    alpha: Alpha = None,
-    seed: Seed = 0,
-    encoding: Encoding = None,
-    pattern: Pattern = None,
-    as_json: AsJson = False,
+    model: flags.Model,
+    text: flags.Text = None,
+    file: Annotated[str | None, option("FILE", "Encode this file's whole text.")] = None,
+    special: Annotated[bool, switch("--special", "Read special tokens' names as those tokens.")] = False,
+    dropout: flags.Dropout = None,
+    alpha: flags.Alpha = None,
+    seed: flags.Seed = 0,
+    encoding: flags.Encoding = None,
+    pattern: flags.Pattern = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Turn text into ids."""
-    from tokbench.tokenizers import load
     from tokbench.tokenizers.ids import format_ids
     from tokbench.tokenizers.sampling import Sampling
     from tokbench.tokenizers.streaming import encode_whole
 
-    tokenizer = load(model, pattern=pattern)
-    parts = encode_whole(
-        tokenizer, given_text(text, file, encoding), special, Sampling.checked(dropout, alpha, seed)
-    )
-    print_exactly('{"ids": [' * as_json)
-    for written in format_ids(parts, ", " if as_json else " "):
+    tokenizer = tokbench.load(model, pattern=pattern)
+    text, sampling = given_text(text, file, encoding), Sampling.checked(dropout, alpha, seed)
+    parts = encode_whole(tokenizer, text, special, sampling)
+    opening, separator, closing = ('{"ids": [', ", ", "]}\n") if as_json else ("", " ", "\n")
+    print_exactly(opening)
+    for written in format_ids(parts, separator):
         print_exactly(written)
-    print_exactly("]}" * as_json + "\n")
+    print_exactly(closing)
 
 
 def decode(
-    model: Model,
-    ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="Without any, standard input.")
-    ] = None,
-    pattern: Pattern = None,
+    model: flags.Model,
+    ids: Annotated[list[str] | None, argument("[ID]...", "Without any, standard input.")] = None,
+    pattern: flags.Pattern = None,
 ) -> None:
     """Turn ids into text."""
-    from tokbench.corpus import read_text
-    from tokbench.tokenizers import load
     from tokbench.tokenizers.ids import parse_ids
 
-    tokenizer = load(model, pattern=pattern)
-    text = tokenizer.decode(parse_ids(" ".join(ids) if ids else read_text("-")))
+    tokenizer = tokbench.load(model, pattern=pattern)
+    text = tokenizer.decode(parse_ids(given_text(" ".join(ids) if ids else None)))
     # A pipe gets the text exactly; a terminal gets no escape sequence, and its prompt on a new line.
     print_exactly(harmless(text).removesuffix("\n") + "\n" if sys.stdout.isatty() else text)

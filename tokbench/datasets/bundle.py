@@ -57,6 +57,9 @@ class Layout:
         endings = (*self.others, *self.optional, self.manifest, self.main)
         return {ending: with_ending(self.prefix(prefix), ending) for ending in endings}
 
+    def names(self, prefix: PathLike, *endings: str) -> list[str]:
+        return [str(self.paths(prefix)[ending]) for ending in endings]
+
     def output(self, prefix: PathLike) -> Output:
         paths = self.paths(prefix)
 

@@ -13,13 +13,14 @@ from tokbench.report.tables import table
 from tokbench.tokenizers import Tokenizer
 
 
-def windows_table(windows: Iterable[tuple[list[int], list[int]]], tokenizer: Tokenizer | None) -> Table:
+def windows_table(windows: Iterable[Mapping[str, list[int]]], tokenizer: Tokenizer | None) -> Table:
     def shown(ids: list[int]) -> str:
         if tokenizer is None or max(ids) >= tokenizer.vocab_size:
             return excerpt(" ".join(map(str, ids)))
         return excerpt(tokenizer.decode(ids))
 
-    return table(["Window", "x", "y"], ([index, shown(x), shown(y)] for index, (x, y) in enumerate(windows)))
+    rows = ([index, shown(window["x"]), shown(window["y"])] for index, window in enumerate(windows))
+    return table(["Window", "x", "y"], rows)
 
 
 def parts_table(parts: Sequence[Mapping[str, Any]]) -> Table:
@@ -40,12 +41,11 @@ def parts_table(parts: Sequence[Mapping[str, Any]]) -> Table:
     )
 
 
-def examples_table(examples: Iterable[tuple[int, int, float]], tokenizer: Tokenizer) -> Table:
-    names = tokenizer.tokens
-    rows = (
-        [_quoted(names[centre]), _quoted(names[target]), int(label)] for centre, target, label in examples
-    )
-    return table(["Center", "Target", "Label"], rows)
+def examples_table(
+    centres: list[int], targets: list[int], labels: list[float], tokenizer: Tokenizer
+) -> Table:
+    names = ([_quoted(tokenizer.tokens[id]) for id in ids] for ids in (centres, targets))
+    return table(["Center", "Target", "Label"], zip(*names, map(int, labels), strict=True))
 
 
 def neighbours_table(tokens: Sequence[str], neighbours: Iterable[Neighbour]) -> list[RenderableType]:
