@@ -8,7 +8,7 @@ import pytest
 import tokbench
 from tokbench import TokbenchError, read_corpus
 from tokbench.corpus.records import Record
-from tokbench.corpus.shards import record_shards
+from tokbench.corpus.shards import parts_of
 
 MESSAGES = [{"role": "user", "content": "你好"}, {"role": "assistant", "content": "Hello"}]
 ALPACA = {"instruction": "翻译", "input": "", "output": "Translate"}
@@ -120,10 +120,10 @@ def test_with_texts_changes_only_the_texts():
 )
 def test_a_record_knows_its_place(save, ending, place):
     corpus = read_corpus(save(*[{"text": "a" * 500}] * 3000, ending=ending))
-    *earlier, shard = record_shards(corpus.sources[0])
-    *_, record = shard.records()
+    *earlier, part = parts_of(corpus.sources[0])
+    *_, record = part.records()
     assert earlier
-    assert shard.place(record.line).endswith(f"rows.{ending}, {place}")
+    assert part.place(record.line).endswith(f"rows.{ending}, {place}")
 
 
 @pytest.mark.parametrize(

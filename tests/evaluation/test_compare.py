@@ -9,7 +9,7 @@ import pytest
 import tokbench
 from tokbench import Corpus, TokbenchError
 from tokbench.arrays import TextBlock
-from tokbench.corpus.shards import Loaded
+from tokbench.corpus.shards import Shard
 from tokbench.corpus.split import hold_out
 from tokbench.evaluation import fidelity, measuring, sampling
 
@@ -162,7 +162,7 @@ def test_shards_and_workers_leave_no_trace(trained, texts, monkeypatch, sample_b
     documents = [*texts, "".join(texts[:90]), *texts[:5], "龘\n"]
 
     def sharded(size):
-        return Corpus("text", lambda: map(Loaded, TextBlock.of(documents).parts(size)))
+        return Corpus("text", lambda: map(Shard.of, TextBlock.of(documents).parts(size)))
 
     with tokbench.using(workers=1):
         whole = tokbench.compare(tokenizers, sharded(10**9))

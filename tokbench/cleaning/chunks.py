@@ -15,9 +15,9 @@ from tokbench.cleaning.duplicates import Fingerprint
 from tokbench.cleaning.rules import Origin
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.decoding import unix_line_ends
-from tokbench.corpus.lines import FileShard, Lines
+from tokbench.corpus.lines import FilePart, Lines
 from tokbench.corpus.records import Record
-from tokbench.corpus.shards import FilePart, Shard, unjoined
+from tokbench.corpus.shards import Shard, unjoined
 from tokbench.corpus.sources import PACKED_ENDINGS, Source
 from tokbench.display import visible
 from tokbench.errors import TokbenchError
@@ -40,7 +40,7 @@ class Chunk:
     text: str = ""
     records: list[Record] = field(default_factory=list)
     # Records that the worker has yet to parse, which takes time.
-    unparsed: Shard | None = None
+    unparsed: FilePart | None = None
     size: int = 0
     # Whether it was cut off at a blank line, which the writer puts back. Files have one between them too.
     after_blank_line: bool = True
@@ -52,7 +52,7 @@ class Chunk:
     changes: Changes = field(default_factory=Changes)
 
     def load(self) -> None:
-        if isinstance(self.unparsed, FileShard):
+        if self.unparsed:
             self.records, self.unparsed = list(self.unparsed.records()), None
             self.size = sum(len(record.text.encode()) for record in self.records)
 
@@ -112,7 +112,7 @@ class OutputFormat:
 
 def text_key(corpus: Corpus) -> str:
     """The key of the text in new records, so that the flags that read the input read the output too."""
-    return next((source.fields[0] for source in corpus.sources if source.fields), "text")
+    return next((source.text_key for source in corpus.sources if source.fields), "text")
 
 
 def without_last_blank_line(text: str) -> str:
@@ -129,9 +129,7 @@ def files_of(corpus: Corpus, as_records: bool) -> Iterator[Iterator[Chunk]]:
 
 
 def _source_of(shard: Shard) -> Source | None:
-    if isinstance(shard, FilePart):
-        return shard.lines.source
-    return shard.source if isinstance(shard, FileShard) else None
+    return shard.part.source if shard.part else None
 
 
 def _file_chunks(shards: Iterator[Shard], key: str | None) -> Iterator[Chunk]:
@@ -140,8 +138,8 @@ def _file_chunks(shards: Iterator[Shard], key: str | None) -> Iterator[Chunk]:
     source, shards = _source_of(first), chain([first], shards)
     name = source.name if source else ""
     if source and source.format != "text":
-        yield from (Chunk(name, unparsed=shard, size=shard.size) for shard in shards)
-    elif key and not (source and (first.running or isinstance(first, Lines))):
+        yield from (Chunk(name, unparsed=shard.part, size=shard.size) for shard in shards)
+    elif key and (source is None or source.documents == "file"):
         batches: Iterable[list[str]] = (shard.load().texts() for shard in shards)
         if source:  # The file is one document.
             batches = [[b"".join(_running_text(shards)).decode()]]
@@ -156,9 +154,8 @@ def _running_text(shards: Iterable[Shard]) -> Iterator[bytes]:
     """A file's text; or documents, with a blank line between them."""
     gap = b""
     for shard in shards:
-        lines = shard.lines if isinstance(shard, FilePart) else shard
-        if isinstance(lines, Lines):
-            yield lines.read()
+        if isinstance(shard.part, Lines):
+            yield shard.part.read()
             continue
         for document in map(unix_line_ends, shard.load().documents()):
             yield gap + document.removesuffix(b"\n") + b"\n"

@@ -23,7 +23,6 @@ from tokbench.cleaning.options import BlockDropper, Options, drop_short_lines
 from tokbench.cleaning.origin import detect_origin, holds_code
 from tokbench.cleaning.rules import Edit, Origin, Rule, apply_rules, default_rules, edited, suspects
 from tokbench.corpus.corpus import Corpus
-from tokbench.corpus.lines import FileShard
 from tokbench.corpus.reading import CorpusLike, read_corpus, reading_options
 from tokbench.corpus.records import Record
 from tokbench.corpus.shards import grouped
@@ -124,7 +123,7 @@ class _Job:
         """The origin of the file that starts with this chunk."""
         if self.options.web:
             return Origin.WEB
-        records = chunk.unparsed.records() if isinstance(chunk.unparsed, FileShard) else chunk.records
+        records = chunk.unparsed.records() if chunk.unparsed else chunk.records
         sample = list(islice(records, _SAMPLE_RECORDS))
         # Chats and instructions quote markup and layout on purpose.
         if any(len(record.texts) > 1 for record in sample):

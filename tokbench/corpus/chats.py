@@ -1,7 +1,7 @@
 """Records become chats: `messages`, ShareGPT's, Alpaca's, and prompts with their completions."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from tokbench.arrays import TextBlock
 from tokbench.corpus.corpus import Corpus
-from tokbench.corpus.lines import FileShard
+from tokbench.corpus.lines import FilePart
 from tokbench.corpus.mixture import Mixture
 from tokbench.corpus.records import find_column
 from tokbench.corpus.shards import Shard, join_small, unjoined
@@ -69,60 +69,53 @@ def chats_of(corpus: Corpus) -> Corpus:
     """The same records, each as one document for `Chat.from_json`, to be split and mixed whole."""
     if isinstance(corpus, Mixture):
         return corpus.with_parts([chats_of(part) for part in corpus.parts])
-    return Corpus(
-        corpus.name, lambda: join_small(_chat_shards(corpus)), corpus.sources, corpus.known_size, "chat"
-    )
+
+    def shards() -> Iterator[Shard]:
+        return join_small(Shard(part.size, partial(_load, part)) for part in _parts_of(corpus))
+
+    return Corpus(corpus.name, shards, corpus.sources, corpus.known_size, "chat")
 
 
 def find_place(corpus: Corpus, document: bytes) -> str:
     """Where the record that became `document` is. It takes a pass over the corpus."""
-    for shard in _chat_shards(corpus):
-        for line, number, found in shard.documents():
+    for part in _parts_of(corpus):
+        for line, number, found in _documents(part):
             if found == document:
-                return shard.place(line, number)
+                return _place(part, line, number)
     return corpus.name
 
 
-@dataclass(frozen=True)
-class _ChatShard:
-    records: FileShard
-    running = False
-
-    @property
-    def size(self) -> int:
-        return self.records.size
-
-    def load(self) -> TextBlock:
-        return TextBlock.of_bytes([document for _, _, document in self.documents()])
-
-    def documents(self) -> Iterator[tuple[int, int, bytes]]:
-        """Each chat, after its line and its number among that line's records."""
-        field = next(iter(self.records.source.fields), None)
-        for line, rows in groupby(self.records.parsed_rows(), itemgetter(0)):
-            for number, (_, record, _) in enumerate(rows, 1):
-                try:
-                    yield line, number, to_json(tuple(as_chat(record, field)))
-                except PydanticSerializationError:
-                    raise TokbenchError(
-                        f"{self.place(line, number)}: its text is damaged, as by half of a surrogate pair."
-                    ) from None
-                except ChatError as error:
-                    raise TokbenchError(f"{self.place(line, number)}: {error}") from None
-
-    def place(self, line: int, number: int) -> str:
-        return self.records.place(line) + (f", record {number:,} of the list" if number > 1 else "")
-
-
-def _chat_shards(corpus: Corpus) -> Iterator[_ChatShard]:
-    shards: Iterable[Shard] = unjoined(corpus.shards())
-    for shard in shards:
-        if not isinstance(shard, FileShard) or shard.source.format == "text":
+def _parts_of(corpus: Corpus) -> Iterator[FilePart]:
+    for shard in unjoined(corpus.shards()):
+        if not shard.part or shard.part.source.format == "text":
             name = next((source.name for source in corpus.sources if source.format == "text"), corpus.name)
             raise TokbenchError(
                 f"{name} is plain text, and chats are records in JSON Lines, JSON, CSV or Parquet files, "
                 'such as {"messages": [{"role": "user", "content": "..."}, ...]}. See --format.'
             )
-        yield _ChatShard(shard)
+        yield shard.part
+
+
+def _load(part: FilePart) -> TextBlock:
+    return TextBlock.of_bytes([document for _, _, document in _documents(part)])
+
+
+def _documents(part: FilePart) -> Iterator[tuple[int, int, bytes]]:
+    """Each chat, after its line and its number among that line's records."""
+    field = next(iter(part.source.fields), None)
+    for line, rows in groupby(part.parsed_rows(), itemgetter(0)):
+        for number, (_, record) in enumerate(rows, 1):
+            try:
+                yield line, number, to_json(tuple(as_chat(record, field)))
+            except PydanticSerializationError:
+                reason = "its text is damaged, as by half of a surrogate pair."
+                raise TokbenchError(f"{_place(part, line, number)}: {reason}") from None
+            except ChatError as error:
+                raise TokbenchError(f"{_place(part, line, number)}: {error}") from None
+
+
+def _place(part: FilePart, line: int, number: int) -> str:
+    return part.place(line) + (f", record {number:,} of the list" if number > 1 else "")
 
 
 def _exchanges(record: dict[str, Any]) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from tokbench.arrays import TextBlock
-from tokbench.corpus.shards import Changed, Shard, join_small, shards_of_texts
+from tokbench.corpus.shards import Shard, join_small, shards_of_texts
 from tokbench.corpus.sources import Source
 from tokbench.corpus.summary import Summary
 from tokbench.parallel import ordered_map
@@ -138,7 +138,7 @@ class Corpus:
 
         def shards() -> Iterator[Shard]:
             for index, shard in enumerate(self.shards()):
-                yield Changed(shard, change_for(index), round(shard.size * share))
+                yield shard.changed(change_for(index), share)
 
         size = None if self._size is None else round(self._size * share)
         parts = [part.changed(change_for, share) for part in self._parts]

@@ -1,6 +1,7 @@
 """A file's bytes become UTF-8 with LF line ends, or an error that names the place."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import IO
@@ -16,6 +17,8 @@ LONGEST_DOCUMENT = 1 << 30
 def unix_line_ends(data: bytes) -> bytes:
     if b"\r" not in data:
         return data
+    if not re.search(rb"\r(?!\n)", data):
+        return data.replace(b"\r", b"")  # One byte is found several times sooner than two.
     return data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 

@@ -12,7 +12,7 @@ from tokbench.arrays import TextBlock
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.decoding import CHUNK_BYTES
 from tokbench.corpus.mixture import Mixture, draw, passage_bytes
-from tokbench.corpus.shards import Loaded, Shard, grouped
+from tokbench.corpus.shards import Shard, grouped
 from tokbench.errors import TokbenchError
 
 MOST_REPEATS = 10_000
@@ -63,7 +63,7 @@ class Interleaved(Corpus):
             if self._keep_origins:
                 self._origins = np.concatenate([self._origins, origins])
             block = TextBlock.of_bytes([document.data for document in group])
-            yield Loaded(replace(block, running=bool(origins["running"].any())))
+            yield Shard.of(replace(block, running=bool(origins["running"].any())))
 
     def _documents(self, number: int) -> Iterator[_Document]:
         part, used = self.mixture.parts[number], self.uses[number]

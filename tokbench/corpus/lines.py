@@ -1,10 +1,10 @@
-"""A file as runs of whole lines or rows, which any worker can read by itself."""
+"""The parts of a file, such as runs of whole lines, which any worker can read by itself."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain, islice, takewhile
+from itertools import chain, filterfalse, islice, takewhile
 
 from tokbench.arrays import TextBlock
 from tokbench.corpus import decoding, records
@@ -15,12 +15,11 @@ from tokbench.errors import TokbenchError
 
 
 @dataclass(frozen=True)
-class FileShard(ABC):
+class FilePart(ABC):
     """A part of one file: whole lines, or rows of a table."""
 
     source: Source
     size: int
-    running = False
 
     @abstractmethod
     def _rows(self) -> Iterable[Row]: ...
@@ -41,7 +40,7 @@ class FileShard(ABC):
     def records(self) -> Iterator[Record]:
         """The records of a file of any format but text."""
         with self._locating_errors():
-            yield from (Record(row, self.source.fields, line) for line, row, _ in self._rows())
+            yield from (Record(row, self.source.fields, line) for line, row in self._rows())
 
     def load(self) -> TextBlock:
         with self._locating_errors():
@@ -56,16 +55,8 @@ class FileShard(ABC):
 
 
 @dataclass(frozen=True)
-class TableRows(FileShard):
-    rows: list[Row]
-
-    def _rows(self) -> Iterable[Row]:
-        return self.rows
-
-
-@dataclass(frozen=True)
-class Lines(FileShard):
-    """A run of whole lines of a text or JSON Lines file."""
+class Lines(FilePart):
+    """A run of whole lines of a file."""
 
     @abstractmethod
     def read(self) -> bytes:
@@ -119,20 +110,20 @@ class FileRange(Lines):
         return unix_line_ends(data)
 
     def first_line(self) -> int:
-        earlier = takewhile(lambda shard: shard.start < self.start, _file_ranges(self.source))
-        return 1 + sum(shard.read().count(b"\n") for shard in earlier)
+        earlier = takewhile(lambda part: part.start < self.start, _file_ranges(self.source))
+        return 1 + sum(part.read().count(b"\n") for part in earlier)
 
 
-def line_shards(source: Source) -> Iterator[Lines]:
-    """A text or JSON Lines file as runs of whole lines."""
-    shards: Iterator[Lines] = _decoded_lines(source) if source.streamed else _file_ranges(source)
-    first = list(islice(shards, 1))
+def lines_of(source: Source) -> Iterator[Lines]:
+    """A file of any format but Parquet, as runs of whole lines."""
+    parts: Iterator[Lines] = _decoded_lines(source) if source.streamed else _file_ranges(source)
+    first = list(islice(parts, 1))
     if not (source.format == "jsonl" and first and records.is_multiline_json(first[0].read())):
-        yield from chain(first, shards)
+        yield from chain(first, parts)
         return
     data = bytearray()
-    for shard in chain(first, shards):
-        data += shard.read()
+    for part in chain(first, parts):
+        data += part.read()
         if len(data) > records.LONGEST_RECORD:
             break  # Parsing it will refuse it as too long.
     yield DecodedLines(source, len(data), bytes(data), line=1)
@@ -146,11 +137,11 @@ def _file_ranges(source: Source) -> Iterator[FileRange]:
             file.seek(min(start + CHUNK_BYTES, size))
             while (rest := file.readline(CHUNK_BYTES)) and not rest.endswith(b"\n"):
                 pass
-            shard = FileRange(source, file.tell() - start, start)
-            if shard.size > LONGEST_DOCUMENT:
-                raise decoding.too_long(source.name, shard.first_line())
-            start += shard.size
-            yield shard
+            part = FileRange(source, file.tell() - start, start)
+            if part.size > LONGEST_DOCUMENT:
+                raise decoding.too_long(source.name, part.first_line())
+            start += part.size
+            yield part
 
 
 def _decoded_lines(source: Source) -> Iterator[DecodedLines]:
@@ -160,4 +151,4 @@ def _decoded_lines(source: Source) -> Iterator[DecodedLines]:
 
 
 def non_blank_texts(texts: Iterable[str]) -> TextBlock:
-    return TextBlock.of([text for text in texts if text and not text.isspace()])
+    return TextBlock.of(filterfalse(str.isspace, filter(None, texts)))

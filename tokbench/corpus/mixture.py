@@ -16,7 +16,7 @@ import numpy as np
 
 from tokbench.arrays import LONGEST_WHOLE, Offsets, TextBlock
 from tokbench.corpus.corpus import Corpus
-from tokbench.corpus.shards import Loaded, Shard, join_small
+from tokbench.corpus.shards import Shard, join_small
 from tokbench.corpus.summary import Summary
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
@@ -202,6 +202,6 @@ def _sample(part: Corpus, share: float, seed: int) -> Corpus:
 
     def shards() -> Iterator[Shard]:
         blocks = (cut(shard.load()) for shard in part.shards())
-        return join_small(map(Loaded, filter(len, draw(blocks, share, np.random.default_rng(seed)))))
+        return join_small(map(Shard.of, filter(len, draw(blocks, share, np.random.default_rng(seed)))))
 
     return Corpus(part.name, shards, part.sources, document=part.document)

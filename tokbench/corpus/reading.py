@@ -12,9 +12,9 @@ from typing import Any
 from tokbench.checks import choice
 from tokbench.corpus.charsets import known_encoding
 from tokbench.corpus.corpus import Corpus
-from tokbench.corpus.lines import FileShard, line_shards
+from tokbench.corpus.lines import lines_of
 from tokbench.corpus.mixture import Mixture, check_weights, mix
-from tokbench.corpus.shards import DOCUMENT_MODES, Shard, join_small, record_shards, shards_of, unjoined
+from tokbench.corpus.shards import Shard, join_small, parts_of, shards_of, unjoined
 from tokbench.corpus.sources import FORMATS, Source, find_sources, is_url
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
@@ -23,6 +23,7 @@ from tokbench.ownership import record_inputs
 from tokbench.progress import log
 
 READING_KEYS = ("encoding", "field", "documents", "format")
+_DOCUMENT_MODES = ("line", "paragraph", "file")
 _RECORDS_CHECKED = 10_000
 
 _WEIGHTED = re.compile(r"(.+)@(-?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e-?[0-9]+)?)", re.DOTALL)
@@ -113,9 +114,9 @@ def _read_place(
     format: str | None,
     exclude: Callable[[Path], bool] | None,
 ) -> Corpus:
-    documents = documents and choice("--documents value", documents, DOCUMENT_MODES)
+    documents = documents and choice("--documents value", documents, _DOCUMENT_MODES)
     format = format and choice("--format", format, FORMATS.values())
-    sources = _find(place, encoding, format, fields, exclude)
+    sources = _find(place, encoding, format, fields, documents, exclude)
     name = "standard input" if place == "-" else os.fspath(place)
     if fields and all(source.format == "text" for source in sources):
         log.warning('%s is read as plain text, which has no column "%s". See --format.', name, fields[0])
@@ -123,7 +124,7 @@ def _read_place(
     units = {(documents or "file") if source.format == "text" else "record" for source in sources}
     corpus = Corpus(
         name,
-        lambda: join_small(chain.from_iterable(shards_of(source, documents) for source in sources)),
+        lambda: join_small(chain.from_iterable(map(shards_of, sources))),
         sources,
         sum(source.path.stat().st_size for source in sources) if plain else None,
         " or ".join(sorted(units)),
@@ -164,8 +165,8 @@ def sample_path() -> Path:
 
 def _holds_text(shard: Shard) -> bool:
     """Later records are left to whoever reads them, who knows best what they should hold."""
-    if isinstance(shard, FileShard) and shard.source.format != "text":
-        return any(record.text.strip() for record in shard.records())
+    if shard.part and shard.part.source.format != "text":
+        return any(record.text.strip() for record in shard.part.records())
     return len(shard.load()) > 0
 
 
@@ -180,8 +181,8 @@ def _check_fields(corpus: Corpus, fields: tuple[str, ...]) -> None:
     """A record needs only one of several fields, so a misspelt one would otherwise go unnoticed."""
     unseen, record = list(fields), None
     for source in corpus.sources:
-        shards = record_shards(source) if source.format != "text" else ()
-        for record in islice(chain.from_iterable(shard.records() for shard in shards), _RECORDS_CHECKED):
+        parts = parts_of(source) if source.format != "text" else ()
+        for record in islice(chain.from_iterable(part.records() for part in parts), _RECORDS_CHECKED):
             unseen = [field for field in unseen if not record.has(field)]
             if not unseen:
                 return
@@ -190,9 +191,9 @@ def _check_fields(corpus: Corpus, fields: tuple[str, ...]) -> None:
 
 
 def _read_parts(place: PathLike, encoding: str | None) -> Iterator[str]:
-    for source in _find(place, encoding, "text", ()):
-        for shard in line_shards(source):
-            yield shard.read().decode()
+    for source in _find(place, encoding, "text"):
+        for lines in lines_of(source):
+            yield lines.read().decode()
 
 
 def _find(place: PathLike, encoding: str | None, *more: Any) -> list[Source]:

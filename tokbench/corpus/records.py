@@ -25,8 +25,8 @@ _LAYOUTS = {
 }
 _MESSAGE_FIELDS = ("reasoning_content", "thinking", "content", "value", "text", "parts")
 
-# A line number, what that line holds, and about how many bytes that is.
-Row = tuple[int, dict[str, Any], int]
+# A line number, and what that line holds.
+Row = tuple[int, dict[str, Any]]
 # One for all records, since `json.dumps` would build an encoder for each.
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 
@@ -36,7 +36,7 @@ Slot = tuple[Any, str | int]
 
 @dataclass
 class BadRecordError(Exception):
-    """A fault in a record. The shard that catches it adds the file's name."""
+    """A fault in a record. The file part that catches it adds the file's name."""
 
     line: int
     reason: str
@@ -45,7 +45,7 @@ class BadRecordError(Exception):
 class Record:
     """A row as parsed, and `texts`: every string that its fields hold. No fields means the usual ones.
 
-    `line` counts from the start of the record's shard, whose `place(line)` gives the place in the file.
+    `line` counts from the start of the record's file part, whose `place(line)` gives the place in the file.
     """
 
     __slots__ = ("fields", "line", "texts", "value")
@@ -186,13 +186,13 @@ def json_rows(data: bytes, fields: Sequence[str]) -> Iterator[Row]:
                 raise BadRecordError(number, f'expected an object such as {{"{column}": "..."}}.')
             if has_surrogates and re.search("[\ud800-\udfff]", Record(row, fields, number).text):
                 raise BadRecordError(number, "its text holds half of a surrogate pair, such as \\ud83d.")
-            yield number, row, len(line)
+            yield number, row
 
 
 def texts_of(rows: Iterable[Row], fields: Sequence[str]) -> Iterator[str]:
     """The `text` of each row's record, which in the commonest layout needs no `Record`."""
     column = fields[0] if fields else "text"
-    for line, row, _ in rows:
+    for line, row in rows:
         text = row.get(column)
         yield text if isinstance(text, str) and len(fields) <= 1 else Record(row, fields, line).text
 

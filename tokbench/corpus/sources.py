@@ -68,6 +68,12 @@ class Source:
     streamed: bool
     # The fields that hold a record's text. None are named if the usual ones are meant.
     fields: tuple[str, ...]
+    # What a text file is cut into. None leaves it whole, as running text.
+    documents: str | None
+
+    @property
+    def text_key(self) -> str:
+        return self.fields[0] if self.fields else "text"
 
 
 @contextmanager
@@ -89,7 +95,8 @@ def find_sources(
     place: PathLike,
     encoding: str | None,
     format: str | None,
-    fields: tuple[str, ...],
+    fields: tuple[str, ...] = (),
+    documents: str | None = None,
     exclude: Callable[[Path], bool] | None = None,
 ) -> list[Source]:
     def describe(path: Path, name: str, spooled: bool = False) -> Source:
@@ -101,7 +108,7 @@ def find_sources(
             start = codecs.decode(head[:8192], codec, "ignore").lstrip("\ufeff \r\n")
             named = _format_of(_ending(name), re.split("[\r\n]", start)[0], fields)
         streamed = spooled or codec != "utf-8" or not _is_plain(path, head)
-        return Source(path.resolve(), name, format or named, codec, streamed, fields)
+        return Source(path.resolve(), name, format or named, codec, streamed, fields, documents)
 
     name = os.fspath(place)
     path = expanded(name)

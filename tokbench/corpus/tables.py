@@ -3,12 +3,15 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, count, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
+from tokbench.arrays import TextBlock
 from tokbench.corpus import records
-from tokbench.corpus.decoding import whole_lines
+from tokbench.corpus.decoding import CHUNK_BYTES
+from tokbench.corpus.lines import FilePart, lines_of, non_blank_texts
 from tokbench.corpus.records import Row
 from tokbench.corpus.sources import Source, unpacked
 from tokbench.errors import TokbenchError
@@ -18,39 +21,74 @@ _TITLE_ROWS = 10
 _NO_SEPARATOR = "\x1f"
 
 
-def table_rows(source: Source) -> Iterator[Row]:
+@dataclass(frozen=True)
+class TableRows(FilePart):
+    # Where each row starts.
+    lines: Sequence[int]
+    columns: dict[str, list[Any]]
+
+    def load(self) -> TextBlock:
+        cells, *others = self.columns.values()
+        if (
+            not others
+            and records.find_column(self.columns, self.source.text_key)
+            and {*map(type, cells)} == {str}
+        ):
+            return non_blank_texts(cells)  # One column of text needs no records.
+        return super().load()
+
+    def _rows(self) -> Iterable[Row]:
+        for line, *cells in zip(self.lines, *self.columns.values(), strict=True):
+            yield line, dict(zip(self.columns, cells, strict=True))
+
+
+def table_rows(source: Source) -> Iterator[TableRows]:
     csv.field_size_limit(records.LONGEST_RECORD)
     header_line, separator, header = _find_header(source)
-    columns = {name: header.index(name) for name in _columns_to_read(header, source)}
+    indices = {name: header.index(name) for name in _columns_to_read(header, source)}
     width = len(header)
     # If a space follows each separator of the header, it is layout in the rows too, and not text.
     spaced = width > 1 and all(name.startswith(" ") for name in header[1:])
 
     def read(quoting: Any) -> Any:
-        lines = islice(_lines(source), header_line, None)
-        return csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=spaced, strict=True)
+        body = islice(_lines(source), header_line, None)
+        return csv.reader(body, delimiter=separator, quoting=quoting, skipinitialspace=spaced, strict=True)
+
+    def as_part() -> TableRows:
+        return TableRows(source, size, lines, {name: held[index::width] for name, index in indices.items()})
 
     is_tsv = separator == "\t" or (width == 1 and source.format == "tsv")
-    reader = read(csv.QUOTE_NONE if is_tsv and not _is_quoted(read, width) else csv.QUOTE_MINIMAL)
-    line = header_line + 1
+    has_quotes = (b'"' in part.read() for part in lines_of(source))
+    is_plain = is_tsv and not (any(has_quotes) and _is_quoted(read, width))
+    reader = read(csv.QUOTE_NONE if is_plain else csv.QUOTE_MINIMAL)
+    held: list[str] = []  # The rows end to end. A list for each would keep the garbage collector busy.
+    lines: list[int] = []
+    line, size = header_line + 1, 0
     try:
         for cells in reader:
             text = "".join(cells)
             if text.strip():
                 if len(cells) != width:
-                    if len(cells) <= min(columns.values()) or "".join(cells[width:]).strip():
+                    if len(cells) <= min(indices.values()) or "".join(cells[width:]).strip():
                         raise csv.Error(f"{len(cells)} cells, where the header has {width}")
-                    cells.extend([""] * width)
-                yield line, {name: cells[columns[name]] for name in columns}, len(text.encode()) + width
+                    cells = (cells + [""] * width)[:width]
+                held += cells
+                lines.append(line)
+                size += len(text.encode()) + width
+                if size >= CHUNK_BYTES // 2:
+                    yield as_part()
+                    held, lines, size = [], [], 0
             line = header_line + reader.line_num + 1
     except csv.Error as error:
         raise TokbenchError(
             f"{source.name}, line {line}: malformed row ({error}). "
             "A cell that holds a separator or a quote must be quoted, with its quotes doubled."
         ) from None
+    if held:
+        yield as_part()
 
 
-def parquet_rows(source: Source) -> Iterator[Row]:
+def parquet_rows(source: Source) -> Iterator[TableRows]:
     arrow, parquet = require("pyarrow", "parquet"), require("pyarrow.parquet", "parquet")
     try:
         with unpacked(source.path, source.name) as stream:
@@ -59,10 +97,10 @@ def parquet_rows(source: Source) -> Iterator[Row]:
             columns = _columns_to_read(names, source)
             if not columns:
                 raise _no_column(names, source)
-            numbers = count(1)
+            row = 1
             for batch in file.iter_batches(batch_size=512, columns=columns):
-                size = batch.nbytes // max(len(batch), 1) + 1
-                yield from ((next(numbers), row, size) for row in batch.to_pylist())
+                yield TableRows(source, batch.nbytes, range(row, row + len(batch)), batch.to_pydict())
+                row += len(batch)
     except (arrow.ArrowException, UnicodeDecodeError) as error:
         raise TokbenchError(f"{source.name} is not a readable Parquet file: {error}") from error
 
@@ -87,17 +125,11 @@ def _columns_to_read(header: Sequence[str], source: Source) -> list[str]:
 
 
 def _no_column(header: Sequence[str], source: Source) -> TokbenchError:
-    field = source.fields[0] if source.fields else "text"
-    return TokbenchError(f"{source.name}: {records.no_such_field(field, header)}")
+    return TokbenchError(f"{source.name}: {records.no_such_field(source.text_key, header)}")
 
 
 def _lines(source: Source) -> Iterator[str]:
-    def parts() -> Iterator[io.StringIO]:
-        with unpacked(source.path, source.name) as stream:
-            for data, _ in whole_lines(stream, source.encoding, source.name):
-                yield io.StringIO(data.decode(), newline="\n")
-
-    return chain.from_iterable(parts())
+    return map(bytes.decode, chain.from_iterable(io.BytesIO(part.read()) for part in lines_of(source)))
 
 
 def _find_header(source: Source) -> tuple[int, str, list[str]]:
