@@ -5,8 +5,8 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
@@ -99,19 +99,28 @@ def ordered_map(
 
 def interruptible(function: Callable[[], Result]) -> Result:
     """Run a long native call on a thread of its own, so that this one still hears Ctrl-C."""
-    future: Future[Result] = Future()
+    return side_by_side([function], at_once=1)[0]
 
-    def work() -> None:
+
+def side_by_side(functions: Sequence[Callable[[], Result]], at_once: int) -> list[Result]:
+    """Run long calls on threads, which Ctrl-C doesn't wait for. They start in order, as room is made."""
+    futures: list[Future[Result]] = [Future() for _ in functions]
+
+    def work(function: Callable[[], Result], future: Future[Result]) -> None:
         try:
             future.set_result(function())
         except BaseException as error:
             future.set_exception(error)
 
-    thread = threading.Thread(target=copy_context().run, args=(work,), daemon=True)
-    thread.start()
-    while thread.is_alive():
-        thread.join(0.1)  # On Windows, a wait without a time-out can't be interrupted.
-    return future.result()
+    def wait_until_running(started: list[Future[Result]], most: int) -> None:
+        while len(running := [future for future in started if not future.done()]) > most:
+            wait(running, 0.1, FIRST_COMPLETED)  # On Windows, a wait without a time-out can't be interrupted.
+
+    for index, call in enumerate(zip(functions, futures, strict=True)):
+        wait_until_running(futures[:index], at_once - 1)
+        threading.Thread(target=copy_context().run, args=(work, *call), daemon=True).start()
+    wait_until_running(futures, 0)
+    return [future.result() for future in futures]
 
 
 def exit_with_parent(parent: int) -> None:

@@ -1,12 +1,13 @@
 import multiprocessing
 import os
+import threading
 from functools import partial
 from itertools import count, islice
 
 import pytest
 
 import tokbench
-from tokbench.parallel import interruptible, ordered_map, using, worker_count
+from tokbench.parallel import interruptible, ordered_map, side_by_side, using, worker_count
 
 
 @pytest.mark.parametrize("holds_gil", [False, True])
@@ -44,3 +45,18 @@ def test_pack_in_a_worker_of_a_pool(tmp_path):
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         pool.apply(pack)
     assert tokbench.load_tokens(tmp_path / "x").ids.tolist() == word.encode(line) * count
+
+
+def test_calls_side_by_side_overlap_but_no_more_than_asked():
+    pair, running, most = threading.Barrier(2, timeout=30), [], []
+
+    def meet(number):
+        running.append(number)
+        pair.wait()
+        most.append(len(running))
+        pair.wait()
+        running.remove(number)
+        return number
+
+    assert side_by_side([partial(meet, number) for number in range(6)], at_once=2) == list(range(6))
+    assert max(most) == 2

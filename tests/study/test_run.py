@@ -133,3 +133,14 @@ def test_repeated_lines_are_not_called_documents(cli, tmp_path):
     lines = [f"Line {n} is long enough not to pass for an idiom of the language.\n" for n in range(100)]
     (tmp_path / "book.txt").write_text("".join(lines + lines[:3]), "utf-8")
     assert "3 repeated lines or records left out" in cli("run", "book.txt", "--kind", "char").err
+
+
+def test_kinds_trained_side_by_side_are_those_trained_in_turn(sample, tmp_path):
+    def models(workers):
+        with tokbench.using(workers):
+            run = tokbench.run(sample, tmp_path / str(workers), kinds=["sp-bpe", "char", "hf-bpe"])
+        return [(name, tokenizer.model_bytes()) for name, tokenizer in run.tokenizers.items()]
+
+    together = models(3)
+    assert [name for name, _ in together] == ["sp-bpe", "char", "hf-bpe"]
+    assert together == models(1)

@@ -130,8 +130,8 @@ def size_advice(sweep: Sweep | None) -> list[str]:
             )
         else:
             text = (
-                f"use about {size:,} tokens: a byte then costs least to train on, and the embeddings "
-                f"are {percent(figures['embedding_share'])} of the parameters."
+                f"use about {size:,} tokens (--vocab-size {size}): a byte then costs least to train on, and "
+                f"the embeddings are {percent(figures['embedding_share'])} of the parameters."
             )
         kinds_by_text.setdefault(text, []).append(kind)
     return [f"For {_listed(kinds)} in a {sweep.model} model, {text}" for text, kinds in kinds_by_text.items()]

@@ -29,8 +29,8 @@ from tokbench.study.sweep import sweep_of_run
 from tokbench.study.trials import with_trial
 from tokbench.tokenizers import Tokenizer, TokenizerLike, load, load_named
 from tokbench.trainers import get_kind
-from tokbench.trainers.kind import TooSmallError, check_size
-from tokbench.trainers.training import Training, memory_limit, suitable_size
+from tokbench.trainers.kind import check_size
+from tokbench.trainers.training import Training, memory_limit, run_all, suitable_size
 
 SAMPLE_SENTENCE = "红楼梦是中国古典文学的瑰宝。"
 
@@ -168,23 +168,19 @@ def _describe(split: Split, scored: Corpus) -> str:
 
 
 def _train_all(study: Study, text: Corpus, memory: int, models: Path) -> dict[str, Tokenizer]:
-    trained = {}
-    for name, candidate, size in study.trainings():
-        training = Training.plan(get_kind(candidate.kind), text, size, candidate.options, memory, study.seed)
+    trainings = {
+        name: Training.plan(get_kind(candidate.kind), text, size, candidate.options, memory, study.seed)
+        for name, candidate, size in study.trainings()
+    }
+    found = {}
+    for name, training in trainings.items():
         if study.from_file and (saved := _load_reusable(training, models / f"{name}.model")):
             log.info("Reused %s: nothing that made it has changed.", name)
-            trained[name] = saved
-            continue
-        try:
-            trained[name] = tokenizer = training.run()
-        except TooSmallError as error:
-            log.warning("Left out %s. %s", name, error)
-        else:
-            seconds = tokenizer.meta.training_seconds
-            log.info("Trained %s: %s tokens in %.1f s.", name, f"{tokenizer.vocab_size:,}", seconds)
-    if not trained:
+            found[name] = saved
+    found |= run_all({name: each for name, each in trainings.items() if name not in found}, memory)
+    if not found:
         raise TokbenchError("No kind can be trained at so small a size. Raise --vocab-size.")
-    return trained
+    return {name: found[name] for name in trainings if name in found}
 
 
 def _load_reusable(training: Training, path: Path) -> Tokenizer | None:

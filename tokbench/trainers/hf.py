@@ -1,6 +1,7 @@
 """The kinds that Hugging Face tokenizers trains."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import tokenizers
@@ -9,7 +10,7 @@ from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
 from tokbench.corpus import Corpus
 from tokbench.engine import patterns
 from tokbench.errors import TokbenchError, explained
-from tokbench.parallel import interruptible, note_undistributed
+from tokbench.parallel import interruptible
 from tokbench.tokenizers.base import END_OF_TEXT
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.trainers.kind import Kind, Option, too_small
@@ -136,7 +137,6 @@ def _train_on_bytes(
 
 
 def _fit(library: Any, trainer: Any, corpus: Corpus, size: int, options: dict[str, Any]) -> None:
-    note_undistributed("Hugging Face's trainer")
     given = {name: value for name, value in options.items() if value is not None}
     # Read first: the library would swallow an error that came from its iterator.
     blocks = list(corpus.cut(_LONGEST_DOCUMENT).blocks())
@@ -148,7 +148,9 @@ def _fit(library: Any, trainer: Any, corpus: Corpus, size: int, options: dict[st
         interruptible(lambda: library.train_from_iterator(texts, configured))
 
 
-HF_BPE = Kind(
+_kind = partial(Kind, memory_per_token=_MEMORY_PER_TOKEN, library="Hugging Face")
+
+HF_BPE = _kind(
     "hf-bpe",
     "Hugging Face byte-level BPE, as in GPT-2",
     _train_bpe,
@@ -162,9 +164,8 @@ HF_BPE = Kind(
     | _SPECIAL,
     lossless=True,
     memory_per_byte=120,
-    memory_per_token=_MEMORY_PER_TOKEN,
 )
-HF_UNIGRAM = Kind(
+HF_UNIGRAM = _kind(
     "hf-unigram",
     "Hugging Face Unigram over bytes",
     _train_unigram,
@@ -177,9 +178,8 @@ HF_UNIGRAM = Kind(
     | _SPECIAL,
     lossless=True,
     memory_per_byte=220,
-    memory_per_token=_MEMORY_PER_TOKEN,
 )
-HF_WORDPIECE = Kind(
+HF_WORDPIECE = _kind(
     "hf-wordpiece",
     "Hugging Face WordPiece, as in BERT",
     _train_wordpiece,
@@ -193,5 +193,4 @@ HF_WORDPIECE = Kind(
     | _MIN_FREQUENCY
     | _NORMALIZING,
     memory_per_byte=145,
-    memory_per_token=_MEMORY_PER_TOKEN,
 )

@@ -97,6 +97,8 @@ class Kind:
     weights_counts: bool = False
     # Like `train`, with several sizes from the largest down. It yields a tokenizer for each, for `sweep`.
     train_sizes: Callable[..., Iterator[Tokenizer]] | None = None
+    # The native library that trains it, which leaves Python free to train other kinds meanwhile.
+    library: str | None = None
 
     def resolve(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every option's value, given or default."""

@@ -11,7 +11,7 @@ import sentencepiece
 
 from tokbench.corpus import Corpus
 from tokbench.errors import TokbenchError
-from tokbench.parallel import interruptible, note_undistributed
+from tokbench.parallel import interruptible
 from tokbench.tokenizers.model import SPACE_MARK
 from tokbench.tokenizers.sp import SentencePieceTokenizer
 from tokbench.tokenizers.sp_normalizer import ESCAPES, schema
@@ -66,7 +66,6 @@ def _options(**defaults: Any) -> dict[str, Option]:
 
 
 def _train(model_type: str, corpus: Corpus, vocab_size: int | None, **options: Any) -> SentencePieceTokenizer:
-    note_undistributed("SentencePiece's trainer")
     sentencepiece.set_min_log_level(2)
     size = vocab_size or 1_000_000
     rule = options.pop("normalization_rule_name")
@@ -173,6 +172,7 @@ def _kind(model_type: str, summary: str, memory_per_byte: float, **defaults: Any
         needs_size=model_type != "char",
         memory_per_byte=memory_per_byte,
         memory_per_token=_MEMORY_PER_TOKEN,
+        library="SentencePiece",
     )
 
 

@@ -1,10 +1,11 @@
 """Train a tokenizer of any kind, at a size that suits the corpus and within a memory limit."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any, Self
 
@@ -17,7 +18,7 @@ from tokbench.corpus.mixture import Mixture, balance
 from tokbench.corpus.reading import reading_options
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
-from tokbench.parallel import machine_memory, using
+from tokbench.parallel import machine_memory, note_undistributed, side_by_side, using, worker_count
 from tokbench.progress import log, task
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.config import Config
@@ -100,6 +101,8 @@ class Training:
 
     def run(self) -> Tokenizer:
         name, size, start = self.kind.name, self.size, time.perf_counter()
+        if self.kind.library:
+            note_undistributed(f"{self.kind.library}'s trainer")
         try:
             with task(f"Training {name}"):
                 tokenizer = self.kind.train(self.text, size, **self.options)
@@ -115,6 +118,11 @@ class Training:
         tokenizer.meta = replace(self._metadata(), training_seconds=seconds)
         return tokenizer
 
+    def fits_in(self, memory: int) -> bool:
+        """Whether it needs no more than that, however little its text repeats itself."""
+        for_text = memory - _BASE_MEMORY - self.kind.memory_per_token * (self.size or 0)
+        return self.text.fits(int(for_text / max(self.kind.memory_per_byte, 1)))
+
     def would_reproduce(self, tokenizer: Tokenizer) -> bool:
         """Whether this same training, on the same text with the same libraries, made `tokenizer`."""
         if tokenizer.config != Config():
@@ -127,6 +135,39 @@ class Training:
         return Metadata(
             self.kind.name, self.options, self.size, summary, self.sampling, libraries, mixture=self.mixture
         )
+
+
+def run_all(trainings: Mapping[str, Training], memory: int) -> dict[str, Tokenizer]:
+    """The tokenizers by name, less any whose size is too small. Each library trains its own kinds in turn."""
+    by_library: dict[str | None, list[str]] = {}
+    # Our own kinds start first: they are quick, and so run before SentencePiece's many threads crowd them.
+    for name, training in sorted(trainings.items(), key=lambda item: item[1].kind.library or ""):
+        by_library.setdefault(training.kind.library, []).append(name)
+    trained, stopped = {}, threading.Event()
+
+    def run_in_turn(names: list[str]) -> None:
+        for name in names:
+            if stopped.is_set():
+                return
+            try:
+                trained[name] = tokenizer = trainings[name].run()
+            except TooSmallError as error:
+                log.warning("Left out %s. %s", name, error)
+            else:
+                seconds = tokenizer.meta.training_seconds
+                log.info("Trained %s: %s tokens in %.1f s.", name, f"{tokenizer.vocab_size:,}", seconds)
+
+    # No library keeps all cores busy, so they share them if there is memory for that.
+    fit_together = all(training.fits_in(memory // len(by_library)) for training in trainings.values())
+    at_once = min(worker_count(), len(by_library)) if fit_together else 1
+    try:
+        if at_once > 1:
+            side_by_side([partial(run_in_turn, names) for names in by_library.values()], at_once)
+        else:
+            run_in_turn(list(trainings))
+    finally:
+        stopped.set()  # After Ctrl-C, the threads must not go on to their next kinds.
+    return trained
 
 
 def _apply_weights(kind: Kind, corpus: Corpus, seed: int) -> tuple[Corpus, list[dict[str, Any]] | None]:
