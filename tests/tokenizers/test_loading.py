@@ -175,3 +175,32 @@ def test_a_refusal_by_the_hub_names_gating(command):
 def test_labels_are_short_and_distinct(trained, tmp_path):
     first, second, third = (str(trained("byte").save(tmp_path / name)) for name in ("a/m", "b/m", "v1.5"))
     assert list(load_named([first, second, third, f"mine={first}"])) == [first, second, "v1.5", "mine"]
+
+
+@pytest.mark.parametrize("bulk", [True, False])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda file: file["model"]["merges"].append("no such"),
+        lambda file: file["model"]["merges"].append("a b c"),
+        lambda file: file.update(normalizer={"type": "Unheard"}),
+    ],
+    ids=["token", "merge", "step"],
+)
+def test_what_the_library_refuses_is_refused_on_loading(trained, tmp_path, damage, bulk):
+    file = json.loads(trained("bpe").model_bytes())
+    damage(file)
+    (tmp_path / "tokenizer.json").write_text(json.dumps(file))
+    with pytest.raises(TokbenchError, match=r"tokenizer\.json is damaged"):
+        tokbench.load(tmp_path, bulk=bulk)
+
+
+@pytest.mark.parametrize("ids", [(2, 3), (3, 2), (7, 8), (0, 2)])
+def test_added_tokens_have_the_librarys_ids_whatever_the_file_says(tmp_path, ids):
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False) | {"special": True}
+    added = [{"id": id, "content": name, **flags} for id, name in zip(ids, ("<x>", "<y>"), strict=True)]
+    file = json.dumps({"added_tokens": added, "model": {"vocab": {"a": 0, "b": 1}, "merges": []}})
+    (tmp_path / "tokenizer.json").write_text(file)
+    library = tokenizers.Tokenizer.from_str(file)
+    expected = {name: library.token_to_id(name) for name in ("<x>", "<y>")}
+    assert [tokbench.load(tmp_path, bulk=bulk).special_tokens for bulk in (True, False)] == [expected] * 2

@@ -18,7 +18,7 @@ import tokbench
 from tokbench import TokbenchError
 from tokbench.conversion.exporting.edge_cases import EDGE_CASES
 from tokbench.engine import patterns
-from tokbench.tokenizers.ranks import ComposingTokenizer
+from tokbench.tokenizers.ranks import TiktokenTokenizer
 
 TEXTS = list(EDGE_CASES)
 RANKS = {bytes([byte]): byte for byte in range(256)} | {b"ab": 256, b"abc": 257}
@@ -134,7 +134,10 @@ def test_tiktokens_own_files(tiktoken_cache, name):
 
 
 def test_they_are_saved_exported_and_extended_like_the_rest(small_tekken, sample, tmp_path):
-    for name, base in [("a", small_tekken), ("b", ComposingTokenizer(RANKS, patterns.QWEN, {"<e>": 258}))]:
+    for name, base in [
+        ("a", small_tekken),
+        ("b", TiktokenTokenizer(RANKS, patterns.QWEN, {"<e>": 258}, True)),
+    ]:
         tokbench.export(base, "hf", tmp_path / f"{name}-hf")
         saved = tokbench.load(base.save(tmp_path / name))
         assert saved.encode_batch(TEXTS).tolist() == base.encode_batch(TEXTS).tolist()

@@ -94,7 +94,7 @@ def encode(
     from tokbench.tokenizers.sampling import Sampling
     from tokbench.tokenizers.streaming import encode_whole
 
-    tokenizer = tokbench.load(model, pattern=pattern)
+    tokenizer = tokbench.load(model, pattern=pattern, bulk=text is None)
     text, sampling = given_text(text, file, encoding), Sampling.checked(dropout, alpha, seed)
     parts = encode_whole(tokenizer, text, special, sampling)
     opening, separator, closing = ('{"ids": [', ", ", "]}\n") if as_json else ("", " ", "\n")

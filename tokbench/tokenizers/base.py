@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from tokbench.arrays import AlignedBatch, Offsets, TextBlock, TokenBatch, lengths_of, offsets_of
 from tokbench.checks import check_whole
-from tokbench.display import utf8, visible
+from tokbench.display import excerpt, utf8, visible
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, with_ending, write_files
 from tokbench.ownership import TOKENIZER
@@ -26,7 +26,8 @@ from tokbench.tokenizers import spans, tokenizer_json
 from tokbench.tokenizers.config import DEFAULT_TEMPLATE, Config
 from tokbench.tokenizers.config import END_OF_TEXT as END_OF_TEXT
 from tokbench.tokenizers.metadata import Metadata
-from tokbench.tokenizers.model import Inexact, Model
+from tokbench.tokenizers.model import LARGEST_VOCABULARY as LARGEST_VOCABULARY
+from tokbench.tokenizers.model import AddedToken, Inexact, Model
 from tokbench.tokenizers.padding import PaddedBatch, pad, surround, truncate
 from tokbench.tokenizers.sampling import Sampling
 from tokbench.tokenizers.token_table import TokenTable
@@ -34,10 +35,17 @@ from tokbench.tokenizers.token_table import TokenTable
 if TYPE_CHECKING:
     from tokbench.tokenizers.byte_level import ByteLevelBPE
 
-LARGEST_VOCABULARY = 2_000_000
-
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 _PROBE = "Aa  b，\t龘😀 \n"
+
+
+class Damaged(TokbenchError):
+    def __init__(self, reason: str, name: str = "This tokenizer's file") -> None:
+        super().__init__(reason, name)
+
+    def __str__(self) -> str:
+        reason, name = self.args
+        return f"{name} is damaged, or is not a tokenizer ({excerpt(reason, 100)}). Train or fetch it again."
 
 
 @dataclass(frozen=True)
@@ -113,6 +121,10 @@ class Tokenizer(TokenTable):
     def model(self) -> Model | None:
         """The same tokenizer in neutral terms, which export, extension and merge replay work on."""
         return None
+
+    @cached_property
+    def added_tokens(self) -> tuple[AddedToken, ...]:
+        return self.model.added_tokens if self.model else ()
 
     def run_model(self, model: Model) -> "Tokenizer":
         """A tokenizer that runs `model`, in this one's file format if that can hold it."""

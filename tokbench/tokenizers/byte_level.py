@@ -4,15 +4,15 @@ Numba is imported only by the methods that run a kernel.
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import TextBlock, TokenBatch
+from tokbench.arrays import TextBlock, TokenBatch, lengths_of
 from tokbench.corpus import Corpus
 from tokbench.engine import automaton, patterns
 from tokbench.errors import TokbenchError
@@ -20,11 +20,10 @@ from tokbench.tokenizers import tokenizer_json
 from tokbench.tokenizers.alphabet import (
     BYTE_ALPHABET,
     BYTE_ORDER,
-    all_spelt_bytes,
     all_to_alphabet,
     from_alphabet,
 )
-from tokbench.tokenizers.model import BPE, Model, as_added
+from tokbench.tokenizers.model import BPE, Model, as_added, by_id, without_collector
 from tokbench.tokenizers.steps import ByteLevel, Digits, Split, Step
 
 if TYPE_CHECKING:
@@ -64,10 +63,18 @@ class ByteLevelBPE:
 
         Those are its ids with no special tokens added or matched, no truncation and no padding.
         """
-        try:
-            return _from_bpe(model) if isinstance(model, BPE) else None
-        except NotCompiledError:
+        if not isinstance(model, BPE) or model.scores or model.normalizer or model.ordinary_added_tokens:
             return None
+        split, special = plain_split(model), model.special_tokens
+        if split is None or len(model.tokens) > MOST_TOKENS or not model.ids.keys() >= set(BYTE_ALPHABET):
+            return None
+        tokens, merges = model.vocab_bytes + [b""] * (len(model.tokens) - len(model.vocab)), model.merge_ids
+        is_spelt = lengths_of(tokens) > 0
+        # A token outside the alphabet would be missing from what `to_model` gives.
+        outside = {model.tokens[id] for id in np.flatnonzero(~is_spelt).tolist()} - {"", *special}
+        if outside or merges is None or not is_spelt[merges].all():
+            return None
+        return cls(tokens, merges, split, model.ignore_merges, tuple(special))
 
     @classmethod
     def from_ranks(cls, ranks: dict[bytes, int], pattern: str) -> "ByteLevelBPE":
@@ -75,26 +82,21 @@ class ByteLevelBPE:
         from tokbench.engine.bpe.ranks import merges_of_ranks
         from tokbench.engine.strings import ByteStrings
 
-        ids = sorted(set(ranks.values()))
-        if len(ids) < len(ranks) or b"" in ranks or not all(bytes([byte]) in ranks for byte in range(256)):
+        tokens = by_id(ranks, b"")
+        ids = np.flatnonzero(lengths_of(tokens))
+        if len(ids) < len(ranks) or not all(bytes([byte]) in ranks for byte in range(256)):
             raise TokbenchError("A rank file needs a token for each of the 256 bytes, and no rank twice.")
-        if ids[0] < 0 or ids[-1] >= MOST_TOKENS:
-            raise TokbenchError(f"Ranks must be from 0 to {MOST_TOKENS - 1:,}.")
-        tokens = [b""] * (ids[-1] + 1)
-        for token, id in ranks.items():
-            tokens[id] = token
-        merges = merges_of_ranks(ByteStrings.of([tokens[id] for id in ids]), np.array(ids), np.array(ids))
+        merges = merges_of_ranks(ByteStrings.of(tokens).select(ids), ids, ids)
         return cls(tokens, merges, (pattern,), ignore_merges=256 + len(merges) < len(ranks))
 
+    @without_collector()
     def to_model(self, special_tokens: dict[str, int]) -> BPE:
         vocab = all_to_alphabet(self.tokens)
-        merges = [
-            (vocab[left], vocab[right]) for left, right in zip(*self.merges[:, :2].T.tolist(), strict=True)
-        ]
-        ordinary = dict(zip(vocab, range(len(vocab)), strict=True))
+        merges = list(zip(*np.array(vocab, object)[self.merges[:, :2].T].tolist(), strict=True))
+        ordinary = set(vocab)
         vocab += [""] * (max(special_tokens.values(), default=0) + 1 - len(vocab))
         for text, id in special_tokens.items():
-            if ordinary.get(text, id) != id:
+            if text in ordinary and vocab[id] != text:
                 raise TokbenchError(f'The special token "{text}" is also an ordinary token. Choose another.')
             vocab[id] = text
         return BPE(
@@ -118,7 +120,7 @@ class ByteLevelBPE:
         """Each document's ids, on `parallel.worker_count()` threads."""
         from tokbench.engine.sharding import encode_block
 
-        return encode_block(block, self.split, self._encoder.encode_shard)
+        return encode_block(block, self.split, self.encoder.encode_shard)
 
     @property
     def reserved_spellings(self) -> list[bytes]:
@@ -142,7 +144,7 @@ class ByteLevelBPE:
         limits = Limits(min(count, MOST_TOKENS - len(self.tokens)), min_frequency, max_token_length)
         encode = None
         if len(self.merges) or self.ignore_merges:
-            encode = partial(encode_pre_tokens, encode=self._encoder.encode_shard)
+            encode = partial(encode_pre_tokens, encode=self.encoder.encode_shard)
         merges = next_merges(count_pre_tokens(corpus, self.split), self.tokens, encode, reserved, limits)
         lefts, rights = merges.T.tolist()
         return list(zip(lefts, rights, range(len(self.tokens), MOST_TOKENS), strict=False))
@@ -152,10 +154,11 @@ class ByteLevelBPE:
         tokens = self.tokens.copy()
         for left, right, _ in merges:
             tokens.append(tokens[left] + tokens[right])
-        return replace(self, tokens=tokens, merges=np.concatenate([self.merges, _rows(merges)]))
+        rows = np.array(merges, np.int32).reshape(-1, 3)
+        return replace(self, tokens=tokens, merges=np.concatenate([self.merges, rows]))
 
     @cached_property
-    def _encoder(self) -> "BPEEncoder":
+    def encoder(self) -> "BPEEncoder":
         from tokbench.engine.bpe.encoding import BPEEncoder
         from tokbench.engine.strings import ByteStrings
 
@@ -163,11 +166,7 @@ class ByteLevelBPE:
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process makes the encoder's tables more quickly than it could receive them."""
-        return {name: value for name, value in vars(self).items() if name != "_encoder"}
-
-
-def _rows(merges: Iterable[Merge]) -> NDArray[np.int32]:
-    return np.fromiter(chain.from_iterable(merges), np.int32).reshape(-1, 3)
+        return {name: value for name, value in vars(self).items() if name != "encoder"}
 
 
 def byte_level_steps(split: patterns.Split) -> tuple[Step, ...]:
@@ -183,45 +182,18 @@ def require(condition: Any) -> None:
         raise NotCompiledError
 
 
-def listed_merges(model: BPE) -> NDArray[np.int32]:
-    """Rows of left, right and result, with no pair twice."""
-    ids = model.ids
-    try:
-        merges = _rows((ids[left], ids[right], ids[left + right]) for left, right in model.merges)
-    except (KeyError, ValueError):
-        raise NotCompiledError from None
-    pairs = np.sort(merges[:, 0].astype(np.int64) * len(model.vocab) + merges[:, 1])
-    require(len(merges) <= MOST_TOKENS and np.diff(pairs).all())
-    return merges
-
-
-def _from_bpe(model: BPE) -> ByteLevelBPE:
-    require(not (model.scores or model.has_affixes or model.normalizer or model.ordinary_added_tokens))
-    split, ids, size = _read_split(model.pre_tokenizer), model.ids, len(model.tokens)
-    require(size <= MOST_TOKENS and all(byte in ids for byte in BYTE_ALPHABET))
-    tokens = all_spelt_bytes(model.vocab) + [b""] * (size - len(model.vocab))
-    # A token outside the alphabet would be missing from what `to_model` gives.
-    special = model.special_tokens
-    require(all(tokens[id] or token in special for token, id in ids.items()))
-    merges = listed_merges(model)
-    require(np.fromiter(map(bool, tokens), bool)[merges].all())
-    return ByteLevelBPE(tokens, merges, split, model.ignore_merges, tuple(special))
-
-
 def plain_split(model: BPE) -> patterns.Split | None:
     """The split of a byte-level BPE that has a plain one, whatever its normalizer and added tokens."""
-    try:
-        return None if model.has_affixes else _read_split(model.pre_tokenizer)
-    except (NotCompiledError, TokbenchError):
-        return None
+    match model.pre_tokenizer:
+        case [*steps, ByteLevel(add_prefix_space=False) as byte_level] if not model.has_affixes:
+            with suppress(NotCompiledError, TokbenchError):
+                return read_split(steps, byte_level)
+    return None
 
 
-def _read_split(pre_tokenizer: tuple[Step, ...]) -> patterns.Split:
-    match pre_tokenizer:
-        case [*steps, ByteLevel(add_prefix_space=False) as byte_level]:
-            split = tuple(map(read_pattern, steps))
-            return (*split, patterns.GPT2) if byte_level.use_regex else split
-    raise NotCompiledError
+def read_split(steps: Sequence[Step], byte_level: ByteLevel) -> patterns.Split:
+    split = tuple(map(read_pattern, steps))
+    return (*split, patterns.GPT2) if byte_level.use_regex else split
 
 
 def read_pattern(step: Step) -> str:

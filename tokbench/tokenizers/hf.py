@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from tokbench.arrays import AlignedBatch, TextBlock, TokenBatch
 from tokbench.errors import TokbenchError, explained
 from tokbench.tokenizers import spans, tokenizer_json
-from tokbench.tokenizers.base import LARGEST_VOCABULARY, Tokenizer
+from tokbench.tokenizers.base import Damaged, Tokenizer
 from tokbench.tokenizers.bulk import LibraryTokenizer
 from tokbench.tokenizers.byte_level import ByteLevelBPE
 from tokbench.tokenizers.metadata import Metadata
-from tokbench.tokenizers.model import Model, Unigram
+from tokbench.tokenizers.model import BPE, AddedToken, Model, Unigram, WordPiece
 from tokbench.tokenizers.steps import ByteLevel
 
 if TYPE_CHECKING:
@@ -41,7 +41,15 @@ class HuggingFaceTokenizer(LibraryTokenizer):
 
     @cached_property
     def model(self) -> Model:
-        return tokenizer_json.read(self._data, lambda: self.library, LARGEST_VOCABULARY)
+        with explained(Damaged):
+            return tokenizer_json.read(self._data, lambda: self.library)
+
+    @cached_property
+    def added_tokens(self) -> tuple[AddedToken, ...]:
+        """From the library if that is open, so that a short text doesn't have the file parsed twice."""
+        if "library" in vars(self):
+            return tokenizer_json.added_tokens_as_read(self.library)
+        return self.model.added_tokens
 
     @cached_property
     def byte_bpe(self) -> ByteLevelBPE | None:
@@ -55,7 +63,16 @@ class HuggingFaceTokenizer(LibraryTokenizer):
         if isinstance(model, Unigram):
             # The library reads some scores a last bit off, and that decides ties, as in "ggggg".
             model = replace(model, scores=tokenizer_json.scores_as_read(self.library))
-        return compile_model(model)
+        return compile_model(model, self.byte_bpe)
+
+    def check(self) -> None:
+        """The library takes longer to open a vocabulary than bulk work takes, so it waits if all is plain."""
+        model = self.model
+        is_plain = model.merge_ids is not None if isinstance(model, BPE) else isinstance(model, WordPiece)
+        if is_plain and model.vocab:
+            tokenizer_json.open_steps(**{stage: getattr(model, stage) for stage in tokenizer_json.STAGES})
+        else:
+            super().check()
 
     def run_model(self, model: Model) -> Tokenizer:
         tokenizer = HuggingFaceTokenizer(tokenizer_json.rewrite(self._data, self.model, model))
@@ -126,7 +143,7 @@ class HuggingFaceTokenizer(LibraryTokenizer):
 
     @cached_property
     def special_tokens(self) -> dict[str, int]:
-        return self.model.special_tokens
+        return {token.content: token.id for token in self.added_tokens if token.special}
 
     @property
     def unk_id(self) -> int | None:
@@ -147,7 +164,8 @@ class HuggingFaceTokenizer(LibraryTokenizer):
     def _open(self, special_is_text: bool) -> Any:
         import tokenizers
 
-        library = tokenizers.Tokenizer.from_buffer(self._data)
+        with explained(Damaged):
+            library = tokenizers.Tokenizer.from_buffer(self._data)
         library.no_padding()
         library.no_truncation()
         if isinstance(library.model, tokenizers.models.BPE):

@@ -1,8 +1,10 @@
 """Fetch a tokenizer's files from the Hugging Face Hub, or find them in its cache."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Self
 
@@ -73,21 +75,26 @@ class HubFolder:
             yield from response.iter_bytes(CHUNK)
 
     def _fetch_side_files(self, files: Sequence[str], offline: bool) -> None:
-        for file in files:
-            # The cache also remembers which files a commit doesn't have.
-            if try_to_load_from_cache(self.repo, self._place(file), revision=self.revision) is not None:
-                continue
-            try:
-                self._download(file, offline)
-                if file == TEMPLATE_FILE:  # Only a listing finds named templates, which come with this one.
-                    named = replace(self, subfolder=self.subfolder / TEMPLATE_FOLDER)
-                    named._fetch_side_files([name for name in named.list_files() if name != file], offline)
-            except Exception as error:
-                if _refusal(error) is None:
-                    log.warning(
-                        "Can't reach the Hub, so what %s keeps in %s may be missing.", self.repo, file
-                    )
-                    return
+        """All at once, since each takes a round trip."""
+        with ThreadPoolExecutor() as threads:
+            answered = list(threads.map(partial(self._fetch_side_file, offline=offline), files))
+        if not all(answered):
+            missing = files[answered.index(False)]
+            log.warning("Can't reach the Hub, so what %s keeps in %s may be missing.", self.repo, missing)
+
+    def _fetch_side_file(self, file: str, offline: bool) -> bool:
+        """False if there is no telling whether the file exists."""
+        # The cache also remembers which files a commit doesn't have.
+        if try_to_load_from_cache(self.repo, self._place(file), revision=self.revision) is not None:
+            return True
+        try:
+            self._download(file, offline)
+            if file == TEMPLATE_FILE:  # Only a listing finds named templates, which come with this one.
+                named = replace(self, subfolder=self.subfolder / TEMPLATE_FOLDER)
+                named._fetch_side_files([name for name in named.list_files() if name != file], offline)
+        except Exception as error:
+            return _refusal(error) is not None
+        return True
 
     def _download(self, file: str, offline: bool) -> Path:
         return Path(

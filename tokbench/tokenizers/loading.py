@@ -7,7 +7,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, closing
+from contextlib import closing, contextmanager
 from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
@@ -19,10 +19,11 @@ from tokbench.errors import TokbenchError, explained
 from tokbench.files import PathLike, committed, expanded, with_ending
 from tokbench.ownership import record_inputs
 from tokbench.plugins import KINDS, load_plugin
-from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers.base import Damaged, Tokenizer
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.tokenizers.json_tokenizer import JSON_MODEL_VERSION
 from tokbench.tokenizers.metadata import Metadata, read_metadata
+from tokbench.tokenizers.model import without_collector
 from tokbench.tokenizers.readers import gguf_header
 from tokbench.tokenizers.side_files import configure
 
@@ -49,10 +50,11 @@ _WEIGHTS_ALONE = re.compile(r"(.*mmproj.*|.*-(?!00001)\d{5}-of-\d{5})\.gguf")
 TokenizerLike = Tokenizer | PathLike
 
 
-def load(model: TokenizerLike, *, pattern: str | None = None) -> Tokenizer:
+def load(model: TokenizerLike, *, pattern: str | None = None, bulk: bool = True) -> Tokenizer:
     """Open a saved prefix, a model file, a folder that holds one, `hf:REPO` or `tiktoken:NAME`.
 
     `pattern` is the split of a vocabulary whose files hold none. A `Tokenizer` passes through.
+    `bulk=False` is quicker if only a few short texts will be encoded.
     """
     if isinstance(model, Tokenizer):
         return model
@@ -63,8 +65,8 @@ def load(model: TokenizerLike, *, pattern: str | None = None) -> Tokenizer:
         return TiktokenTokenizer.named(name.removeprefix("tiktoken:"))
     try:
         if name.startswith("hf:"):
-            return _load_from_hub(name, pattern)
-        return _load_file(_find(name), pattern, named_itself=not expanded(name).is_dir())
+            return _load_from_hub(name, pattern, bulk)
+        return _load_file(_find(name), pattern, bulk, named_itself=not expanded(name).is_dir())
     except OSError as error:
         raise TokbenchError(f"Can't read {name}: {error.strerror}.") from error
 
@@ -139,14 +141,14 @@ def _several(place: str, names: Iterable[str]) -> TokbenchError:
     return TokbenchError(f"{place} holds several tokenizers. Name one: {', '.join(names)}.")
 
 
-def _load_from_hub(name: str, pattern: str | None) -> Tokenizer:
+def _load_from_hub(name: str, pattern: str | None, bulk: bool) -> Tokenizer:
     from tokbench.tokenizers.hub import HubFolder
 
     folder, file = HubFolder.parse(name.removeprefix("hf:"), is_file=lambda last: bool(_choose([last])))
     if file is None:
         # Asking for these by name works offline too, where a listing doesn't.
         if path := folder.fetch(_STANDARD_NAMES):
-            return _load_file(path, pattern, named_itself=False)
+            return _load_file(path, pattern, bulk, named_itself=False)
         file, *others = _choose(folder.list_files()) or [""]
         # A repository's GGUF files are one model at several precisions.
         if others and not file.endswith(".gguf"):
@@ -155,11 +157,12 @@ def _load_from_hub(name: str, pattern: str | None) -> Tokenizer:
         with closing(folder.stream(file)) as chunks:
             return _load_gguf(chunks, name, pattern)
     if file and (path := folder.fetch([file])):
-        return _load_file(path, pattern, named_itself=True)
+        return _load_file(path, pattern, bulk, named_itself=True)
     raise TokbenchError(f"No tokenizer found at {name}. One in a subfolder is hf:OWNER/NAME/FOLDER.")
 
 
-def _load_file(path: Path, pattern: str | None, named_itself: bool) -> Tokenizer:
+@without_collector()
+def _load_file(path: Path, pattern: str | None, bulk: bool, named_itself: bool) -> Tokenizer:
     record_inputs([path])
     with path.open("rb") as file:
         if file.peek().startswith(gguf_header.MAGIC):
@@ -170,11 +173,14 @@ def _load_file(path: Path, pattern: str | None, named_itself: bool) -> Tokenizer
     saved = read_metadata(committed(path.with_suffix(".meta.json"), path), hashlib.sha256(data).hexdigest())
     with _as_damaged(str(path)):
         tokenizer = _parse(data, path, pattern)
+        if not bulk:
+            tokenizer.encode_text("")  # That opens its library, which checks the file.
         if saved:
             tokenizer.meta, tokenizer.config = saved
         elif path.name in _CONFIGURED_NAMES:
             tokenizer = configure(tokenizer, path, named_itself)
-        tokenizer.check()
+        if bulk:
+            tokenizer.check()
     return tokenizer
 
 
@@ -188,9 +194,13 @@ def _load_gguf(chunks: Iterator[bytes], name: str, pattern: str | None) -> Token
     return tokenizer
 
 
-def _as_damaged(name: str) -> AbstractContextManager[None]:
-    damaged = f"{name} is damaged, or is not a tokenizer"
-    return explained(lambda why: TokbenchError(f"{damaged} ({excerpt(why, 100)}). Train or fetch it again."))
+@contextmanager
+def _as_damaged(name: str) -> Iterator[None]:
+    try:
+        with explained(Damaged):
+            yield
+    except Damaged as error:
+        raise Damaged(error.args[0], name) from error
 
 
 def _parse(data: bytes, path: Path, pattern: str | None) -> Tokenizer:

@@ -4,13 +4,22 @@ Text is cut at added tokens, normalized and cut into pre-tokens, and the model t
 Change a model with `dataclasses.replace`, and run the result with `Tokenizer.with_model`.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
+from operator import add
+from typing import AnyStr
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tokbench.tokenizers.alphabet import all_spelt_bytes
 from tokbench.tokenizers.steps import FUSE, ByteLevel, Step
 
+LARGEST_VOCABULARY = 2_000_000
 SPACE_MARK = "▁"
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
@@ -79,6 +88,11 @@ class Model:
         others = {*self.special_tokens, *self.symbols, *self.disabled, *self.fallback_tokens}
         return {token: id for token, id in self.ids.items() if token not in others}
 
+    @cached_property
+    def vocab_bytes(self) -> list[bytes]:
+        """What a byte-level `vocab` stands for. A token outside the alphabet is empty."""
+        return all_spelt_bytes(self.vocab)
+
     @property
     def special_tokens(self) -> dict[str, int]:
         return {token.content: token.id for token in self.added_tokens if token.special}
@@ -103,19 +117,18 @@ class Model:
 
     def token_bytes(self) -> list[bytes]:
         """The bytes of text that each id spells."""
-        tokens = self.tokens
         if self.has_affixes:
-            tokens = [
-                token.removeprefix(self.subword_prefix).removesuffix(self.word_suffix) for token in tokens
+            bare = [
+                each.removeprefix(self.subword_prefix).removesuffix(self.word_suffix) for each in self.vocab
             ]
+            return replace(self, vocab=bare, subword_prefix="", word_suffix="").token_bytes()
         if self.is_byte_level:
-            table = [
-                data or token.encode() for data, token in zip(all_spelt_bytes(tokens), tokens, strict=True)
-            ]
+            table = [data or token.encode() for data, token in zip(self.vocab_bytes, self.vocab, strict=True)]
         else:
-            table = [token.replace(SPACE_MARK, " ").encode() for token in tokens]
+            table = [token.replace(SPACE_MARK, " ").encode() for token in self.vocab]
         if self.byte_fallback:
-            table = list(map(_BYTE_OF.get, self.tokens, table))
+            table = list(map(_BYTE_OF.get, self.vocab, table))
+        table += [b""] * (len(self.tokens) - len(table))
         for token in self.added_tokens:
             table[token.id] = token.content.encode()
         return table
@@ -131,6 +144,23 @@ class BPE(Model):
     scores: list[float] | None = None
     # Whether a pre-token that is a token gets that id, even where the merges don't lead to it.
     ignore_merges: bool = False
+
+    @cached_property
+    def merge_ids(self) -> NDArray[np.int32] | None:
+        """Rows of left, right and the two joined. None unless each is a token, and no pair comes twice."""
+        halves = list(chain.from_iterable(self.merges))
+        if len(halves) != 2 * len(self.merges):
+            return None
+        lefts, rights = halves[::2], halves[1::2]
+        try:
+            columns = [
+                np.fromiter(map(self.ids.__getitem__, tokens), np.int32)
+                for tokens in (lefts, rights, map(add, lefts, rights))
+            ]
+        except KeyError:
+            return None
+        pairs = np.sort(columns[0].astype(np.int64) << 32 | columns[1])
+        return np.column_stack(columns) if np.diff(pairs).all() else None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -163,3 +193,25 @@ class WordLevel(Model):
 
 def as_added(special_tokens: dict[str, int]) -> tuple[AddedToken, ...]:
     return tuple(AddedToken(id, content) for content, id in special_tokens.items())
+
+
+def by_id(ids: dict[AnyStr, int], unused: AnyStr) -> list[AnyStr]:
+    size = max(ids.values(), default=-1) + 1
+    if min(ids.values(), default=0) < 0 or size > LARGEST_VOCABULARY:
+        raise ValueError(f"its ids go past {LARGEST_VOCABULARY:,}")
+    tokens = [unused] * size
+    for token, id in ids.items():
+        tokens[id] = token
+    return tokens
+
+
+@contextmanager
+def without_collector() -> Iterator[None]:
+    """Each merge or scored token is a new container. The collector would walk them all, again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -4,7 +4,8 @@ import base64
 import hashlib
 import unicodedata
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,7 +23,7 @@ from tokbench.tokenizers.bulk import LibraryTokenizer
 from tokbench.tokenizers.byte_level import ByteLevelBPE, byte_level_steps
 from tokbench.tokenizers.config import Config
 from tokbench.tokenizers.metadata import Metadata
-from tokbench.tokenizers.model import BPE, Model, as_added
+from tokbench.tokenizers.model import BPE, Model, as_added, by_id
 from tokbench.tokenizers.steps import NFC, ByteLevel
 
 if TYPE_CHECKING:
@@ -35,10 +36,14 @@ class TiktokenTokenizer(LibraryTokenizer):
     meta = Metadata("tiktoken")
     library_name = "tiktoken"
 
-    def __init__(self, ranks: dict[bytes, int], pattern: str, special_tokens: dict[str, int]) -> None:
+    def __init__(
+        self, ranks: dict[bytes, int], pattern: str, special_tokens: dict[str, int], composes: bool = False
+    ) -> None:
+        """With `composes`, text is put into NFC first, as Qwen's code does."""
         self.ranks = ranks
         self.pattern = pattern
         self._special_tokens = special_tokens
+        self._normalizer = (NFC,) if composes else ()
 
     @classmethod
     def named(cls, name: str) -> Self:
@@ -61,23 +66,32 @@ class TiktokenTokenizer(LibraryTokenizer):
         return open_encoding(tiktoken_pattern((self.pattern,)), self.ranks)
 
     @cached_property
-    def byte_bpe(self) -> ByteLevelBPE:
-        return ByteLevelBPE.from_ranks(self.ranks, self.pattern)
+    def byte_bpe(self) -> ByteLevelBPE | None:
+        return None if self._normalizer else self._merged
+
+    @cached_property
+    def pipeline(self) -> "Pipeline | None":
+        from tokbench.tokenizers.compiling import compile_model
+
+        # Python knows a later Unicode than tokenizers does.
+        return compile_model(self.model, self._merged, lambda steps: partial(unicodedata.normalize, "NFC"))
 
     @cached_property
     def model(self) -> BPE:
-        tokens = [b""] * (max(self.ranks.values()) + 1)
-        for token, id in self.ranks.items():
-            tokens[id] = token
-        vocab = all_to_alphabet(tokens)
+        vocab = all_to_alphabet(self._by_rank)
         return BPE(
             vocab=vocab,
             added_tokens=as_added(self.special_tokens),
+            normalizer=self._normalizer,
             pre_tokenizer=byte_level_steps((self.pattern,)),
             decoder=(ByteLevel(),),
             scores=[*range(0, -len(vocab), -1)],
             ignore_merges=True,
         )
+
+    def check(self) -> None:
+        """The reader has checked the ranks, and the library is slow to take them in."""
+        open_encoding(self.pattern, {b"a": 0})
 
     def run_model(self, model: Model) -> Tokenizer:
         """The result is a tokenizer.json, so ranks become a list of merges."""
@@ -91,14 +105,15 @@ class TiktokenTokenizer(LibraryTokenizer):
         return self.model_bytes()
 
     def pre_tokenize(self, text: str) -> list[str]:
-        return [to_alphabet(pre_token.encode()) for pre_token in patterns.split_text(text, (self.pattern,))]
+        pre_tokens = patterns.split_text(self._normalize(text), (self.pattern,))
+        return [to_alphabet(pre_token.encode()) for pre_token in pre_tokens]
 
     def model_bytes(self) -> bytes:
-        return self.byte_bpe.to_json(self.special_tokens)
+        return self._json
 
     def encode_text(self, text: str) -> list[int]:
         try:
-            return [*self.library.encode_ordinary(text)]
+            return [*self.library.encode_ordinary(self._normalize(text))]
         except BaseException as error:
             # A panic in Rust is no Exception. tiktoken has one when a match runs to a million characters.
             if type(error).__name__ != "PanicException":
@@ -109,50 +124,28 @@ class TiktokenTokenizer(LibraryTokenizer):
         return self.decode_by_joining(batch)
 
     def list_token_bytes(self) -> list[bytes]:
-        by_id = {id: token for token, id in self.ranks.items()}
-        by_id |= {id: name.encode() for name, id in self.special_tokens.items()}
-        return [by_id.get(id, b"") for id in range(max(by_id) + 1)]
+        tokens = by_id({name.encode(): id for name, id in self.special_tokens.items()}, b"")
+        return [special or token for special, token in zip_longest(tokens, self._by_rank, fillvalue=b"")]
 
     @property
     def special_tokens(self) -> dict[str, int]:
         return self._special_tokens
 
-
-class ComposingTokenizer(TiktokenTokenizer):
-    """Puts text into NFC first, as Qwen's code does."""
-
-    @cached_property
-    def byte_bpe(self) -> None:  # type: ignore[override]
-        return None
+    def _normalize(self, text: str) -> str:
+        return unicodedata.normalize("NFC", text) if self._normalizer else text
 
     @cached_property
-    def model(self) -> BPE:
-        return replace(self._plain.model, normalizer=(NFC,))
-
-    def model_bytes(self) -> bytes:
-        listed = self._plain.byte_bpe.to_model(self.special_tokens)
-        return tokenizer_json.write(replace(listed, normalizer=(NFC,)))
-
-    def pre_tokenize(self, text: str) -> list[str]:
-        return self._plain.pre_tokenize(_compose(text))
-
-    def encode_text(self, text: str) -> list[int]:
-        return self._plain.encode_text(_compose(text))
+    def _by_rank(self) -> list[bytes]:
+        return by_id(self.ranks, b"")
 
     @cached_property
-    def pipeline(self) -> "Pipeline | None":
-        from tokbench.tokenizers.compiling import compile_model
-
-        # Python knows a later Unicode than tokenizers does.
-        return compile_model(self.model, lambda steps: _compose)
+    def _merged(self) -> ByteLevelBPE:
+        return ByteLevelBPE.from_ranks(self.ranks, self.pattern)
 
     @cached_property
-    def _plain(self) -> TiktokenTokenizer:
-        return TiktokenTokenizer(self.ranks, self.pattern, self.special_tokens)
-
-
-def _compose(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+    def _json(self) -> bytes:
+        listed = self._merged.to_model(self.special_tokens)
+        return tokenizer_json.write(replace(listed, normalizer=self._normalizer))
 
 
 def tiktoken_pattern(split: patterns.Split) -> str:

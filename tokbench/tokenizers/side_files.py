@@ -112,10 +112,10 @@ def configure(tokenizer: Tokenizer, path: Path, named_itself: bool) -> Tokenizer
 
     `named_itself` is false if the user named a folder or a repository, and so asked for that model's ids.
     """
-    if tokenizer.library_name is None or tokenizer.model is None:
+    if tokenizer.library_name is None:
         return tokenizer
     side = read_side_files(path.parent)
-    tokenizer = _with_listed_tokens(tokenizer, tokenizer.model, side, path, named_itself)
+    tokenizer = _with_listed_tokens(tokenizer, side, path, named_itself)
     # A class's default may name a token that this file lacks.
     names = [name for name in side.config.roles.values() if name and tokenizer.token_to_id(name) is not None]
     config = side.config.for_tokens(names)
@@ -126,16 +126,16 @@ def configure(tokenizer: Tokenizer, path: Path, named_itself: bool) -> Tokenizer
     return tokenizer
 
 
-def _with_listed_tokens(
-    tokenizer: Tokenizer, model: Model, side: SideFiles, path: Path, named_itself: bool
-) -> Tokenizer:
+def _with_listed_tokens(tokenizer: Tokenizer, side: SideFiles, path: Path, named_itself: bool) -> Tokenizer:
     try:
-        if tokenizer.library_name == "sentencepiece":
-            return _configure_sentencepiece(tokenizer, model, side, path.name, named_itself)
+        if tokenizer.library_name == "sentencepiece" and tokenizer.model:
+            return _configure_sentencepiece(tokenizer, tokenizer.model, side, path.name, named_itself)
         # The file's own added tokens keep the ids that its library gives them, as in transformers.
-        own = {token.content for token in model.added_tokens}
-        changed = _add_tokens(model, [token for token in side.tokens if token.content not in own])
-        return tokenizer if changed is model else tokenizer.with_model(changed)
+        own = {token.content for token in tokenizer.added_tokens} if side.tokens else set()
+        others = [token for token in side.tokens if token.content not in own]
+        if others and tokenizer.model:
+            return tokenizer.with_model(_add_tokens(tokenizer.model, others))
+        return tokenizer
     except Inexact as reason:
         raise TokbenchError(
             f"{path} can't be given its model's own ids, because {reason}. Load the model's tokenizer.json, "
@@ -186,8 +186,6 @@ def _add_tokens(model: Model, tokens: Iterable[AddedToken]) -> Model:
         if token.id not in (id, _NEXT_ID):
             raise Inexact(f'its settings give "{token.content}" the id {token.id}, where it would get {id}')
         added.setdefault(token.content, replace(token, id=id))
-    if len(added) == len(model.added_tokens):
-        return model
     return replace(model, added_tokens=tuple(added.values()))
 
 

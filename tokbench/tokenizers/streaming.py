@@ -1,9 +1,7 @@
 """Encode a corpus block by block, with the ids that each whole document would get."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from itertools import pairwise
 from operator import attrgetter
 from typing import Generic, NamedTuple, TypeVar
@@ -15,6 +13,7 @@ from tokbench.arrays import LONGEST_WHOLE, Ids, Offsets, TextBlock, TokenBatch
 from tokbench.corpus import Corpus
 from tokbench.parallel import ordered_map
 from tokbench.tokenizers import Tokenizer
+from tokbench.tokenizers.bulk import pipeline_for
 from tokbench.tokenizers.sampling import Sampling, resample
 
 Result = TypeVar("Result")
@@ -63,7 +62,11 @@ def encode_corpus(
             else:
                 yield result
 
-    return _stitch(partial(tokenizer.encode, special=special), function, results())
+    def encode_seam(text: str) -> list[int]:
+        pipeline = pipeline_for(tokenizer, LONGEST_WHOLE)  # The blocks used it, so no library need be opened.
+        return pipeline.encode([text], special).tolist()[0] if pipeline else tokenizer.encode(text, special)
+
+    return _stitch(encode_seam, function, results())
 
 
 def encode_whole(
@@ -88,7 +91,7 @@ class _Encoder(Generic[Result]):
         sampling: Sampling | None,
     ) -> None:
         self.tokenizer, self.function, self.special, self.sampling = tokenizer, function, special, sampling
-        self.watched = re.compile(b"|".join(re.escape(name.encode()) for name in watched))
+        self.watched = [name.encode() for name in watched]
 
     def encode_unless_long(self, block: TextBlock) -> Result | _Part | TextBlock:
         """A long document comes back as text, to be shared out among the workers."""
@@ -99,16 +102,20 @@ class _Encoder(Generic[Result]):
         line_ends = self._find_line_ends(block, batch) if block.running else None
         if self.sampling:
             batch, line_ends = resample(self.tokenizer, block, self.special, self.sampling, batch, line_ends)
-        seen = self.watched.search(block.data, 0, _WATCHED_BYTES)
-        tokens = EncodedBlock(
-            batch.ids, batch.offsets, line_ends, seen_name=seen[0].decode() if seen else None
-        )
+        tokens = EncodedBlock(batch.ids, batch.offsets, line_ends, seen_name=self._find_name(block))
         if block.starts and block.ends:
             return self.function(tokens)
         # Only the far end of a context can fall inside a character.
         head = block.data[: min(block.offsets[1], _CONTEXT)].decode(errors="ignore")
         tail = block.data[max(block.offsets[-2], len(block.data) - _CONTEXT) :].decode(errors="ignore")
         return _Part(tokens, None if block.starts else head, None if block.ends else tail)
+
+    def _find_name(self, block: TextBlock) -> str | None:
+        """There may be thousands of names, but they start in few ways."""
+        text = block.data[:_WATCHED_BYTES]
+        starts = tuple(start for start in {name[:3] for name in self.watched} if start in text)
+        seen = [name for name in self.watched if name.startswith(starts) and name in text]
+        return min(seen, key=text.find).decode() if seen else None
 
     def _find_line_ends(self, block: TextBlock, batch: TokenBatch) -> Offsets:
         counts = self.tokenizer.line_end_counts.take(batch.ids)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -105,7 +106,7 @@ class TokenTable(ABC):
 
     @cached_property
     def line_end_counts(self) -> NDArray[np.int32]:
-        return np.array([data.count(b"\n") for data in self.token_bytes], np.int32)
+        return np.fromiter(map(bytes.count, self.token_bytes, repeat(b"\n")), np.int32)
 
     def __len__(self) -> int:
         return self.vocab_size

@@ -1,10 +1,12 @@
 """Read and write Hugging Face's `tokenizer.json`. No other module knows its keys."""
 
-import json
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import fields
+from itertools import count
 from typing import Any
+
+import jiter
 
 from tokbench.tokenizers.model import (
     BPE,
@@ -15,13 +17,15 @@ from tokbench.tokenizers.model import (
     Unigram,
     WordLevel,
     WordPiece,
+    by_id,
+    without_collector,
 )
 from tokbench.tokenizers.steps import ByteLevel, Digits, Named, Prepend, Replace, Split, Step
 
 Json = dict[str, Any]
 
 # Each stage of the pipeline, and the key under which a Sequence lists its steps.
-_STAGES = {
+STAGES = {
     "normalizer": "normalizers",
     "pre_tokenizer": "pretokenizers",
     "post_processor": "processors",
@@ -31,26 +35,28 @@ _STEPS: dict[str, Any] = {step.__name__: step for step in (ByteLevel, Digits, Pr
 _FLAGS = [field.name for field in fields(AddedToken)[2:]]
 
 
-def read(data: bytes, open_library: Callable[[], Any], most_tokens: int) -> Model:
-    """`open_library` opens the same file in `tokenizers`, which numbers tokens outside the vocabulary."""
-    file = json.loads(data)
+@without_collector()
+def read(data: bytes, open_library: Callable[[], Any]) -> Model:
+    """`open_library` opens the same file in `tokenizers`, which may give added tokens other ids."""
+    file = _parse(data)
     model = file["model"]
     entries = model["vocab"]
     ids = entries if isinstance(entries, dict) else {}
     added = file.get("added_tokens") or []
-    if any(ids.get(token["content"]) != token["id"] for token in added):
-        numbered = sorted(open_library().get_added_tokens_decoder().items())
-        added = [token.__getstate__() | {"id": id} for id, token in numbered]
-    shared: Json = {stage: _read_steps(file.get(stage), key) for stage, key in _STAGES.items()}
+    if _is_numbered_as_written(added, ids):
+        added_tokens = tuple(read_added_token(token["id"], token) for token in added)
+    else:
+        added_tokens = added_tokens_as_read(open_library())
+    shared: Json = {stage: _read_steps(file.get(stage), key) for stage, key in STAGES.items()}
     shared |= {
-        "added_tokens": tuple(read_added_token(token["id"], token) for token in added),
+        "added_tokens": added_tokens,
         "byte_fallback": bool(model.get("byte_fallback")),
     }
     if isinstance(entries, list):
         vocab, scores = [token for token, _ in entries], [score for _, score in entries]
         return Unigram(vocab=vocab, scores=scores, unk_id=model.get("unk_id"), **shared)
     shared |= {
-        "vocab": by_id(ids, most_tokens),
+        "vocab": by_id(ids, ""),
         "unk_id": ids.get(model.get("unk_token")),
         "fuse_unk": bool(model.get("fuse_unk")),
         "subword_prefix": model.get("continuing_subword_prefix") or "",
@@ -58,16 +64,47 @@ def read(data: bytes, open_library: Callable[[], Any], most_tokens: int) -> Mode
     }
     # Older files name no type, and the library then goes by the keys.
     if model.get("type", "BPE") == "BPE" and "merges" in model:
-        merges = [tuple(merge.split(" ")) if isinstance(merge, str) else merge for merge in model["merges"]]
+        merges = _read_merges(model["merges"])
         return BPE(merges=merges, ignore_merges=bool(model.get("ignore_merges")), **shared)
     if "max_input_chars_per_word" in model:
         return WordPiece(max_word_length=model["max_input_chars_per_word"], **shared)
     return WordLevel(**shared)
 
 
+def _read_merges(merges: list[Any]) -> list[Any]:
+    """They are all pairs, or all strings of the form "left right"."""
+    if not merges or not isinstance(merges[0], str):
+        return merges
+    halves = " ".join(merges).split(" ")
+    if len(halves) != 2 * len(merges):
+        return [merge.split(" ") for merge in merges if not merge.startswith("#version")]
+    return list(zip(halves[::2], halves[1::2], strict=True))
+
+
+def _is_numbered_as_written(added: list[Json], ids: dict[str, int]) -> bool:
+    """The library ignores the ids that a file gives its added tokens. It numbers new ones on."""
+    names = dict.fromkeys(token["content"] for token in added if token["content"])
+    new_ids = count(len(ids))
+    numbered = [ids[name] if name in ids else next(new_ids) for name in names]
+    return bool(ids) and numbered == [token["id"] for token in added] == sorted(set(numbered))
+
+
+def open_steps(**stages: Any) -> Any:
+    """A tokenizer of `tokenizers` that has only these steps, and so opens at once."""
+    import tokenizers
+
+    return tokenizers.Tokenizer.from_buffer(write(WordLevel(vocab=["a"], unk_id=0, **stages)))
+
+
+@without_collector()
 def scores_as_read(library: Any) -> list[float]:
     """The scores of a Unigram that is open in `tokenizers`."""
-    return [score for _, score in json.loads(library.model.__getstate__())["vocab"]]
+    return [score for _, score in _parse(library.model.__getstate__())["vocab"]]
+
+
+def added_tokens_as_read(library: Any) -> tuple[AddedToken, ...]:
+    numbered = sorted(library.get_added_tokens_decoder().items())
+    return tuple(read_added_token(id, token.__getstate__()) for id, token in numbered)
 
 
 def read_added_token(id: int, token: Json) -> AddedToken:
@@ -76,13 +113,14 @@ def read_added_token(id: int, token: Json) -> AddedToken:
 
 def write(model: Model) -> bytes:
     """A file that tokenizers 0.23 and 1.x open with the same ids."""
-    return _dump({"version": "1.0", "truncation": None, "padding": None} | _describe(model, _STAGES))
+    return _dump({"version": "1.0", "truncation": None, "padding": None} | _describe(model, STAGES))
 
 
+@without_collector()
 def rewrite(data: bytes, old: Model, new: Model) -> bytes:
     """The file that `old` was read from, changed to hold `new`. All else in it stays as it was written."""
-    changed = [stage for stage in _STAGES if getattr(old, stage) != getattr(new, stage)]
-    file = json.loads(data) | _describe(new, changed)
+    changed = [stage for stage in STAGES if getattr(old, stage) != getattr(new, stage)]
+    file = _parse(data) | _describe(new, changed)
     if (padding := file.get("padding")) and padding["pad_token"] in new.tokens:
         padding["pad_id"] = new.tokens.index(padding["pad_token"])
     return _dump(file)
@@ -112,20 +150,11 @@ def post_processor_ids(model: Model) -> list[int]:
 
 def without_run_settings(data: bytes) -> bytes:
     """The file with no truncation, padding or dropout."""
-    file = json.loads(data)
+    file = _parse(data)
     if not (file.get("truncation") or file.get("padding") or file["model"].get("dropout")):
         return data
     file["model"].pop("dropout", None)
     return _dump(file | {"truncation": None, "padding": None})
-
-
-def by_id(ids: dict[str, int], most_tokens: int) -> list[str]:
-    if not 0 <= min(ids.values(), default=0) <= max(ids.values(), default=0) < most_tokens:
-        raise ValueError(f"its ids go past {most_tokens:,}")
-    vocab = [""] * (max(ids.values(), default=-1) + 1)
-    for token, id in ids.items():
-        vocab[id] = token
-    return vocab
 
 
 def _read_steps(step: Json | None, key: str) -> tuple[Step, ...]:
@@ -149,7 +178,7 @@ def _describe(model: Model, stages: Iterable[str]) -> Json:
     for stage in stages:
         steps = list(map(_describe_step, getattr(model, stage)))
         if len(steps) > 1:
-            file[stage] = {"type": "Sequence", _STAGES[stage]: steps}
+            file[stage] = {"type": "Sequence", STAGES[stage]: steps}
         else:
             file[stage] = steps[0] if steps else None
     return file | {"model": _describe_model(model)}
@@ -216,10 +245,15 @@ def _numbered_vocab(model: Model) -> dict[str, int]:
 
 def _describe_merges(model: BPE) -> list[Any]:
     """As "left right" where that is unambiguous, since it is quicker to write and to read."""
+    lines = list(map(" ".join, model.merges))
+    text = "\n".join(["", *lines])
     # The library skips such a line if it starts with #version.
-    if any(" " in left or " " in right or left.startswith("#version") for left, right in model.merges):
-        return list(model.merges)
-    return list(map(" ".join, model.merges))
+    return list(model.merges) if text.count(" ") > len(lines) or "\n#version" in text else lines
+
+
+def _parse(data: bytes) -> Json:
+    file: Json = jiter.from_json(data, cache_mode="none")  # Hardly a string comes twice.
+    return file
 
 
 def _dump(file: Json) -> bytes:

@@ -18,8 +18,7 @@ from tokbench.engine.strings import ByteStrings
 from tokbench.engine.unicode import CODE_POINTS
 from tokbench.engine.unigram.encoding import UnigramEncoder
 from tokbench.engine.wordpiece import WordPieceEncoder
-from tokbench.tokenizers.alphabet import all_spelt_bytes
-from tokbench.tokenizers.byte_level import MOST_TOKENS, NotCompiledError, listed_merges, require
+from tokbench.tokenizers.byte_level import MOST_TOKENS, ByteLevelBPE, NotCompiledError, require
 from tokbench.tokenizers.compiling.steps import CompiledSteps
 from tokbench.tokenizers.model import BPE, Model, Unigram, WordPiece
 
@@ -33,7 +32,7 @@ _MOST_LETTERS = 500
 Compiled = tuple[Split, EncodeShard, SampleShard | None]
 
 
-def compile_encoder(model: Model, steps: CompiledSteps) -> Compiled:
+def compile_encoder(model: Model, steps: CompiledSteps, byte_bpe: ByteLevelBPE | None) -> Compiled:
     require(len(model.tokens) <= MOST_TOKENS)
     match model:
         case WordPiece() if model.unk_id is not None:
@@ -43,7 +42,7 @@ def compile_encoder(model: Model, steps: CompiledSteps) -> Compiled:
             )
             return steps.split, encoder.encode_shard, None
         case BPE(has_affixes=False) if steps.is_byte_level:
-            bpe = _bpe_over_bytes(model)
+            bpe = byte_bpe.encoder if byte_bpe else _bpe_over_bytes(model)
             return steps.split, bpe.encode_shard, bpe.sample_shard
         case BPE(has_affixes=False, ignore_merges=False):
             return _bpe_over_characters(model, steps)
@@ -53,16 +52,11 @@ def compile_encoder(model: Model, steps: CompiledSteps) -> Compiled:
 
 
 def _bpe_over_bytes(model: BPE) -> BPEEncoder:
-    spelt = all_spelt_bytes(model.vocab)
-    tokens = ByteStrings.of(spelt)
+    tokens, merges = ByteStrings.of(model.vocab_bytes), _listed_merges(model)
     lengths = np.diff(tokens.offsets)
     # The engine leaves out a byte that has no token, as the library does if it has nothing to put there.
     require(np.count_nonzero(lengths == 1) == 256 or (model.unk_id is None and not model.byte_fallback))
-    if model.scores is None:
-        merges = listed_merges(model)
-        require(lengths[merges].all())
-    else:
-        merges = _scored_merges(tokens, np.array(model.scores), byte_level=True)
+    require(model.scores is None and lengths[merges].all())
     return BPEEncoder.over_bytes(tokens, merges, model.ignore_merges)
 
 
@@ -77,14 +71,14 @@ def _bpe_over_characters(model: BPE, steps: CompiledSteps) -> Compiled:
         steps.keep_whole([Added(symbol.encode(), id) for symbol, id in symbols.items() if symbol])
     tokens, scores = ByteStrings.of([token.encode() for token in spelt]), None
     if model.scores is None:
-        merges = listed_merges(model)
+        merges = _listed_merges(model)
         merges = merges[np.diff(tokens.offsets)[merges].all(axis=1)]
         require(not np.isin(merges, np.array(unknown)).any())
     else:
         # SentencePiece merges a character that is no token, if a longer token holds it.
         mergeable = "".join(token for token in spelt if token not in symbols)
         require(set(map(ord, set(mergeable))) <= alphabet.keys())
-        merges = _scored_merges(tokens, np.array(model.scores), byte_level=False)
+        merges = _scored_merges(tokens, np.array(model.scores))
         scores = np.array(model.scores)[merges[:, 2]]
     require(len(alphabet) <= MOST_CHARACTERS)
     unknown = [DROPPED] * 256 if unknown is None else unknown
@@ -99,7 +93,7 @@ def _bpe_over_characters(model: BPE, steps: CompiledSteps) -> Compiled:
 def _unigram(model: Unigram, steps: CompiledSteps) -> Compiled:
     split, scores, fallback_ids, in_runs = steps.split, np.array(model.scores), [], False
     if steps.is_byte_level:
-        tokens = all_spelt_bytes(model.vocab)
+        tokens = model.vocab_bytes
         require(len({token for token in tokens if len(token) == 1}) == 256 and not model.byte_fallback)
         in_runs = not (scores % _EXACT_DOUBLE_STEP).any() and model.unk_id is None
     else:
@@ -150,10 +144,17 @@ def _fallback_ids(model: Model, steps: CompiledSteps, spelt: Sequence[str]) -> l
     return [model.ids[token] for token in model.fallback_tokens]
 
 
-def _scored_merges(tokens: ByteStrings, scores: NDArray[np.float64], byte_level: bool) -> NDArray[np.int32]:
+def _listed_merges(model: BPE) -> NDArray[np.int32]:
+    if model.merge_ids is None or len(model.merges) > MOST_TOKENS:
+        raise NotCompiledError
+    return model.merge_ids
+
+
+def _scored_merges(tokens: ByteStrings, scores: NDArray[np.float64]) -> NDArray[np.int32]:
     ids = np.flatnonzero(np.diff(tokens.offsets))
     ids = ids[np.argsort(-scores[ids], kind="stable")]
-    return merges_of_ranks(tokens.select(ids), ids, np.searchsorted(-scores[ids], -scores[ids]), byte_level)
+    ranks = np.searchsorted(-scores[ids], -scores[ids])
+    return merges_of_ranks(tokens.select(ids), ids, ranks, byte_level=False)
 
 
 def _harmless_split(spelt: Sequence[str], byte_fallback: bool) -> Split:

@@ -19,8 +19,8 @@ from tokbench.engine.stages.clusters import Normalizer
 from tokbench.engine.stages.editing import Stage, edit_strings
 from tokbench.engine.stages.literals import AS_TEXT, Added, AddedTokens, Replacements
 from tokbench.tokenizers import tokenizer_json
-from tokbench.tokenizers.byte_level import NotCompiledError, read_pattern, require
-from tokbench.tokenizers.model import SPACE_MARK, AddedToken, Model, WordLevel, WordPiece
+from tokbench.tokenizers.byte_level import NotCompiledError, read_pattern, read_split, require
+from tokbench.tokenizers.model import SPACE_MARK, AddedToken, Model, WordPiece
 from tokbench.tokenizers.steps import ByteLevel, Named, Prepend, Replace, SentencePieceRules, Split, Step
 
 Options = Mapping[str, Any]
@@ -36,10 +36,9 @@ _ONCE_PUNCTUATION = "$+<=>^`|~\u166d\U000111c9"
 
 def open_normalizer(steps: Sequence[Step]) -> Callable[[str], str]:
     """These steps, as tokenizers runs them."""
-    import tokenizers
-
-    file = tokenizer_json.write(WordLevel(vocab=["a"], unk_id=0, normalizer=tuple(steps)))
-    normalize: Callable[[str], str] = tokenizers.Tokenizer.from_buffer(file).normalizer.normalize_str
+    normalize: Callable[[str], str] = tokenizer_json.open_steps(
+        normalizer=tuple(steps)
+    ).normalizer.normalize_str
     return normalize
 
 
@@ -183,7 +182,7 @@ class CompiledSteps:
                 self._add_metaspace(options)
             case [*splits, ByteLevel() as last] if not self.marks_spaces:
                 self.is_byte_level = True
-                self.split = (*map(read_pattern, splits), *[patterns.GPT2][: last.use_regex])
+                self.split = read_split(splits, last)
                 if last.add_prefix_space:
                     require(not splits)
                     self._spacing.append(partial(spaces.add_prefix, if_missing=True))

@@ -9,11 +9,9 @@ from typing import Any
 from tokbench.corpus.reading import read_text
 from tokbench.engine import patterns
 from tokbench.errors import TokbenchError
-from tokbench.tokenizers import tokenizer_json
 from tokbench.tokenizers.alphabet import from_alphabet
-from tokbench.tokenizers.base import LARGEST_VOCABULARY
 from tokbench.tokenizers.byte_level import byte_level_steps
-from tokbench.tokenizers.model import BPE, AddedToken
+from tokbench.tokenizers.model import BPE, AddedToken, by_id
 from tokbench.tokenizers.readers.known_ranks import recognise
 from tokbench.tokenizers.side_files import SideFiles, read_side_files
 from tokbench.tokenizers.steps import NFC, ByteLevel, Named, Replace, Split, substitute
@@ -28,7 +26,7 @@ _MOST_UNMERGED = 5000
 
 
 def read_vocab_and_merges(ids: dict[str, int], path: Path, pattern: str | None) -> BPE:
-    vocab, merges = tokenizer_json.by_id(ids, LARGEST_VOCABULARY), _read_merges(path)
+    vocab, merges = by_id(ids, ""), _read_merges(path)
     side = read_side_files(path.parent)
     made = {left + right for left, right in merges}
     if missing := made - ids.keys():

@@ -2,6 +2,7 @@
 
 import binascii
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,7 @@ from tokbench.tokenizers.base import LARGEST_VOCABULARY
 from tokbench.tokenizers.config import Config
 from tokbench.tokenizers.ranks import (
     SIDE_FILE_VERSION,
-    ComposingTokenizer,
     TiktokenTokenizer,
-    open_encoding,
     side_file,
 )
 from tokbench.tokenizers.readers.known_ranks import recognise
@@ -36,22 +35,24 @@ def read_rank_file(data: bytes, path: Path, pattern: str | None) -> TiktokenToke
     side_path = committed(side_file(path), path)
     side: dict[str, Any] = json.loads(side_path.read_bytes()) if side_path.exists() else {}
     check_version(side.get("format_version", 1), SIDE_FILE_VERSION, side_file(path))
-    lines = list(filter(None, map(bytes.split, data.splitlines())))
-    ranks = {binascii.a2b_base64(token, strict_mode=True): int(rank) for token, rank in lines}
+    fields = data.split()
+    tokens, numbers = fields[::2], fields[1::2]
+    ranks = dict(
+        zip(map(partial(binascii.a2b_base64, strict_mode=True), tokens), map(int, numbers), strict=True)
+    )
     special = {str(name): int(id) for name, id in side.get("special_tokens", {}).items()}
-    _check_ranks(ranks, len(lines), special)
+    _check_ranks(ranks, len(tokens), special)
     if pattern := _one_pattern(pattern) if pattern else side.get("pattern"):
-        open_encoding(pattern, {b"a": 0})
         tokenizer = TiktokenTokenizer(ranks, pattern, special)
         tokenizer.config = Config.from_entry(side)
         return tokenizer
-    if not (known := recognise(lines)):
+    if not (known := recognise(zip(tokens, numbers, strict=True))):
         raise TokbenchError(
             f"{path} is a rank file, which holds no split pattern. It isn't a well-known one, and "
             f"{side_file(path).name} is not beside it. Give the split with --pattern: {patterns.CHOICES}."
         )
     special = _listed_special_tokens(path, len(ranks)) or known.special_tokens
-    return (ComposingTokenizer if known.composes else TiktokenTokenizer)(ranks, known.pattern, dict(special))
+    return TiktokenTokenizer(ranks, known.pattern, dict(special), known.composes)
 
 
 def read_tekken(data: bytes) -> TiktokenTokenizer:
