@@ -33,6 +33,7 @@ def test_bad_ids(cli, model):
     assert cli("decode", model, 1, 999_999).failed_with("999999", "0 to 2999")
     assert cli("decode", model, -5).failed_with("out of range")
     assert cli("decode", model, "1.5").failed_with('"1.5" is not an id')
+    assert cli("decode", model, "data/x.bin").failed_with("tokbench.load_tokens")
 
 
 def test_a_locale_that_is_not_utf8(command, model):

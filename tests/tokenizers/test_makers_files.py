@@ -215,3 +215,14 @@ def test_an_intact_file_that_is_no_tokenizer_is_not_called_damaged(tmp_path, nam
     (tmp_path / name).write_text(content, "utf-8")
     with pytest.raises(TokbenchError, match=cause):
         tokbench.load(tmp_path / name)
+
+
+def test_a_report_says_why_qwens_rank_file_is_not_listed_for_tiktoken(sample, tmp_path):
+    both = {
+        "qwen": TiktokenTokenizer(RANKS, patterns.QWEN, {}, True),
+        "plain": TiktokenTokenizer(RANKS, patterns.QWEN, {}),
+    }
+    tokbench.compare(both, sample).save(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "qwen is not listed for tiktoken, because it puts text into NFC first" in page
+    assert "plain is not listed" not in page

@@ -6,6 +6,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from tokbench.conversion.exporting import why_not_in_own_library
 from tokbench.display import counted, visible
 from tokbench.evaluation.metrics import TOKENS, Metric
 from tokbench.evaluation.ranking import CONFIDENCE, Interval
@@ -313,7 +314,12 @@ def _runtimes(report: Report) -> ResultTable:
         [Cell(visible(name)), Cell(", ".join(places) or "only tokbench")]
         for name, places in report.runtimes.items()
     ]
-    note = "With the same ids, once exported. The export checks them."
+    note = "With the same ids, once exported. The export checks them, or says what stands in its way."
+    for each in report.evaluation.tokenizers:
+        if reason := why_not_in_own_library(each.tokenizer):
+            note += (
+                f" {visible(each.name)} is not listed for {each.tokenizer.library_name}, because {reason}."
+            )
     return ResultTable("Where it runs", note, [_NAME, Heading("Runs in", is_text=True)], rows)
 
 

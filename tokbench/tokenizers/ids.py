@@ -9,6 +9,10 @@ from tokbench.errors import TokbenchError
 
 _AT_ONCE = 1 << 16
 _PUNCTUATION = re.compile(r"[\[\],，;]")
+_FOR_TOKEN_FILES = (
+    "A token file from `pack` opens in Python, where tokbench.load_tokens(FILE)[0] is its first document's "
+    "ids, and tokbench.load(MODEL).decode(ids) is their text."
+)
 
 
 def format_ids(parts: Iterable[Ids], separator: str = " ") -> Iterator[str]:
@@ -26,6 +30,5 @@ def parse_ids(text: str) -> list[int]:
         return list(map(int, words))
     except ValueError:
         bad = next(word for word in words if not re.fullmatch(r"-?\d{1,18}", word))
-        raise TokbenchError(
-            f'"{excerpt(bad, 30)}" is not an id. Ids are whole numbers, such as: 12 7 305'
-        ) from None
+        advice = _FOR_TOKEN_FILES if bad.endswith(".bin") else "Ids are whole numbers, such as: 12 7 305"
+        raise TokbenchError(f'"{excerpt(bad, 30)}" is not an id. {advice}') from None

@@ -99,6 +99,17 @@ def runtimes(tokenizer: Tokenizer) -> list[str]:
     return found
 
 
+def why_not_in_own_library(tokenizer: Tokenizer) -> str | None:
+    """The reason, if `runtimes` leaves out the very library that the tokenizer's file is for."""
+    for target in map(_target, targets()):
+        if target.library == tokenizer.library_name:
+            try:
+                (target.check or target.convert)(tokenizer)
+            except Inexact as reason:
+                return str(reason)
+    return None
+
+
 def _target(name: str) -> Target:
     target: Target = import_module(f"{__name__}.to_{name}").TARGET
     return target

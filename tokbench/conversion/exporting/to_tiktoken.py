@@ -13,6 +13,7 @@ from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.byte_level import ByteLevelBPE, plain_split
 from tokbench.tokenizers.model import BPE, Inexact
 from tokbench.tokenizers.ranks import tiktoken_pattern, write_ranks
+from tokbench.tokenizers.steps import NFC
 
 _NOT_PLAIN = (
     "tiktoken runs only plain byte-level BPE: all 256 bytes, one split pattern, no normaliser, "
@@ -24,6 +25,8 @@ _MERGES_SAMPLED = 1000
 
 def _check(tokenizer: Tokenizer) -> None:
     model = tokenizer.model
+    if model and model.normalizer == (NFC,):
+        raise Inexact("it puts text into NFC first, as Qwen's code does, and tiktoken has no such step")
     if not isinstance(model, BPE) or model.normalizer or model.ordinary_added_tokens:
         raise Inexact(_NOT_PLAIN)
     if tokenizer.library_name == "tiktoken":
