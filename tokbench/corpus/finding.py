@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from crawlers.patterns import chapter_number
 from tokbench.errors import TokbenchError
 
 _WINDOWS_LITTER = ("desktop.ini", "thumbs.db")
@@ -56,7 +55,11 @@ def _leads_up(path: Path) -> bool:
 
 def _in_natural_order(name: str) -> str:
     """Chapter 2 comes before chapter 10, and 第二回 before 第三回, on every system."""
-    name = re.sub(
-        "第[^第]{1,9}?[回章话話节節篇卷集]", lambda title: f"第{chapter_number(title[0]) or title[0]}", name
-    )
+    name = re.sub("第[^第]{1,9}?[回章话話节節篇卷集]", _with_digits, name)
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name)
+
+
+def _with_digits(title: re.Match[str]) -> str:
+    from crawlers.patterns import chapter_number  # Compiling its patterns would slow every command's start.
+
+    return f"第{chapter_number(title[0]) or title[0]}"
