@@ -156,3 +156,11 @@ def test_a_mixture_keeps_small_files_whole_and_spreads_a_book(repeat, trained, s
     code = [text for text in documents if "return" in text]
     assert len(code) > 4 and set(code) <= set(sources)
     assert len(documents) - len(code) > 10
+
+
+def test_each_small_file_goes_to_one_split_whole(trained, sources, tmp_path):
+    byte = trained("byte")
+    train = tokbench.pack(byte, tmp_path / "code", tmp_path / "x", validation=0.1)
+    held = tokbench.load_tokens(tmp_path / "x", split="validation")
+    assert sorted(map(byte.decode, [*train, *held])) == sorted(sources)
+    assert len(held) == 4

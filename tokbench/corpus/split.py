@@ -55,13 +55,21 @@ class _Lines(NamedTuple):
     passage_lengths: Offsets
 
 
+class _Limits(NamedTuple):
+    """The most bytes of a record, and of a text file, that are one unit."""
+
+    record: int
+    file: int
+
+
 def hold_out(
     corpus: Corpus, seed: int = 0, share: float = 0.1, *, keep_duplicates: bool = False, whole: bool = False
 ) -> Split:
     """Hold out a seeded `share` of the de-duplicated text, in contiguous blocks.
 
     Neighbouring lines share names and phrases, so lines drawn one by one would flatter a tokenizer.
-    Duplicates are left out, or with `keep_duplicates` go to the side of their first copy.
+    Duplicates are left out. With `keep_duplicates` they go to the side of their first copy, and a text file
+    stays whole if the held-out side has room for it.
     Each part of a mixture gives its own share. With `whole`, even a long record is never cut.
     """
     if not isinstance(corpus, Mixture):
@@ -76,7 +84,7 @@ def _hold_out_each(
 ) -> list[Split]:
     """What an earlier corpus holds counts as a duplicate too."""
     check_whole(0, seed=seed)
-    limits = [sys.maxsize if whole else _longest_unit(corpus) for corpus in corpora]
+    limits = [_limits(corpus, share, keep_duplicates, whole) for corpus in corpora]
     measured = [
         list(ordered_map(partial(_measure, longest), corpus.shards()))
         for corpus, longest in zip(corpora, limits, strict=True)
@@ -109,15 +117,17 @@ def _hold_out_each(
     return splits
 
 
-def _longest_unit(corpus: Corpus) -> int:
-    """About a block, since larger units could not be shared out. A power of two, so CRLF doesn't move it."""
-    return 1 << int(np.clip(np.log2(corpus.size / _BLOCKS + 1), 14, 20))
+def _limits(corpus: Corpus, share: float, whole_files: bool, whole_records: bool) -> _Limits:
+    """Larger units could not be shared out. They are powers of two, so that CRLF doesn't move them."""
+    block = 1 << int(np.clip(np.log2(corpus.size / _BLOCKS + 1), 14, 20))
+    side = 1 << int(np.log2(corpus.size * min(share, 1 - share) + 1))
+    return _Limits(sys.maxsize if whole_records else block, side if whole_files else 0)
 
 
-def _units(block: TextBlock, longest: int) -> tuple[TextBlock, Mask]:
+def _units(block: TextBlock, longest: _Limits) -> tuple[TextBlock, Mask]:
     """The block's lines, and which of them open a unit."""
-    lines = TextBlock(block.data, block.offsets, running=True).lines().cut(longest)
-    whole = (block.lengths <= longest) & (not block.running)
+    lines = TextBlock(block.data, block.offsets, running=True).lines().cut(longest.record)
+    whole = block.lengths <= (longest.file if block.running else longest.record)
     whole[:1] &= block.starts
     whole[-1:] &= block.ends
     firsts = np.searchsorted(lines.offsets, block.offsets)
@@ -126,7 +136,7 @@ def _units(block: TextBlock, longest: int) -> tuple[TextBlock, Mask]:
     return lines, opens_unit
 
 
-def _measure(longest: int, shard: Shard) -> _Lines:
+def _measure(longest: _Limits, shard: Shard) -> _Lines:
     block = shard.load()
     lines, opens_unit = _units(block, longest)
     packed = without_white_space(lines)
@@ -184,7 +194,7 @@ def _draw_blocks(lengths: Offsets, share: float, random: np.random.Generator) ->
     return np.isin(blocks, [random.choice(group) for group in groups])
 
 
-def _side(corpus: Corpus, longest: int, counts: Offsets, lengths: Offsets, keep: Mask) -> Corpus:
+def _side(corpus: Corpus, longest: _Limits, counts: Offsets, lengths: Offsets, keep: Mask) -> Corpus:
     """The units for which `keep` is true. Shard `i` has `counts[i]` units."""
     edges, padded = offsets_of(counts), np.pad(keep, 1)
     return corpus.changed(
@@ -193,7 +203,7 @@ def _side(corpus: Corpus, longest: int, counts: Offsets, lengths: Offsets, keep:
     )
 
 
-def _select(longest: int, keep: Mask, block: TextBlock) -> TextBlock:
+def _select(longest: _Limits, keep: Mask, block: TextBlock) -> TextBlock:
     """Kept units that are neighbours in a document stay together. `keep` has one more on either side."""
     lines, opens_unit = _units(block, longest)
     units = TextBlock(block.data, lines.offsets[np.append(opens_unit, True)])
