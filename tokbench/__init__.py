@@ -40,20 +40,20 @@ _HOMES = {
     "Ratio": "evaluation.ratios",
     "Goal": "evaluation.scoring",
     "serve": "web.server",
-    "BagOfWords": "datasets",
-    "Embeddings": "embeddings",
-    "SkipGrams": "datasets",
-    "TokenFile": "datasets",
-    "Windows": "datasets",
-    "bag_of_words": "datasets",
-    "evaluate_embeddings": "embeddings",
-    "load_bow": "datasets",
-    "load_embeddings": "embeddings",
-    "load_skipgrams": "datasets",
-    "load_tokens": "datasets",
-    "pack": "datasets",
-    "train_embeddings": "embeddings",
-    "write_bow": "datasets",
+    "BagOfWords": "datasets.bags",
+    "Embeddings": "embeddings.vectors",
+    "SkipGrams": "datasets.skipgrams",
+    "TokenFile": "datasets.token_file",
+    "Windows": "datasets.windows",
+    "bag_of_words": "datasets.bags",
+    "evaluate_embeddings": "embeddings.evaluation",
+    "load_bow": "datasets.bags",
+    "load_embeddings": "embeddings.vectors",
+    "load_skipgrams": "datasets.skipgrams",
+    "load_tokens": "datasets.token_file",
+    "pack": "datasets.packing",
+    "train_embeddings": "embeddings.word2vec",
+    "write_bow": "datasets.bags",
     "plot_embeddings": "report.embedding_map",
 }
 
@@ -66,20 +66,20 @@ if TYPE_CHECKING:
     from tokbench.corpus import Corpus as Corpus
     from tokbench.corpus import Mixture as Mixture
     from tokbench.corpus import read_corpus as read_corpus
-    from tokbench.datasets import BagOfWords as BagOfWords
-    from tokbench.datasets import SkipGrams as SkipGrams
-    from tokbench.datasets import TokenFile as TokenFile
-    from tokbench.datasets import Windows as Windows
-    from tokbench.datasets import bag_of_words as bag_of_words
-    from tokbench.datasets import load_bow as load_bow
-    from tokbench.datasets import load_skipgrams as load_skipgrams
-    from tokbench.datasets import load_tokens as load_tokens
-    from tokbench.datasets import pack as pack
-    from tokbench.datasets import write_bow as write_bow
-    from tokbench.embeddings import Embeddings as Embeddings
-    from tokbench.embeddings import evaluate_embeddings as evaluate_embeddings
-    from tokbench.embeddings import load_embeddings as load_embeddings
-    from tokbench.embeddings import train_embeddings as train_embeddings
+    from tokbench.datasets.bags import BagOfWords as BagOfWords
+    from tokbench.datasets.bags import bag_of_words as bag_of_words
+    from tokbench.datasets.bags import load_bow as load_bow
+    from tokbench.datasets.bags import write_bow as write_bow
+    from tokbench.datasets.packing import pack as pack
+    from tokbench.datasets.skipgrams import SkipGrams as SkipGrams
+    from tokbench.datasets.skipgrams import load_skipgrams as load_skipgrams
+    from tokbench.datasets.token_file import TokenFile as TokenFile
+    from tokbench.datasets.token_file import load_tokens as load_tokens
+    from tokbench.datasets.windows import Windows as Windows
+    from tokbench.embeddings.evaluation import evaluate_embeddings as evaluate_embeddings
+    from tokbench.embeddings.vectors import Embeddings as Embeddings
+    from tokbench.embeddings.vectors import load_embeddings as load_embeddings
+    from tokbench.embeddings.word2vec import train_embeddings as train_embeddings
     from tokbench.evaluation.metrics import Metric as Metric
     from tokbench.evaluation.ratios import Ratio as Ratio
     from tokbench.evaluation.scoring import Goal as Goal

@@ -16,7 +16,6 @@ from tokbench.checks import check_whole
 from tokbench.corpus import Corpus, CorpusLike, read_corpus, read_entries
 from tokbench.corpus.interleaving import interleave
 from tokbench.datasets import bundle, matrix_market
-from tokbench.datasets.identity import TokenizerIdentity
 from tokbench.datasets.names import keys_of, word_ids
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
@@ -41,7 +40,7 @@ class Dictionary:
     token_ids: Offsets
     document_frequencies: Offsets
     documents: int
-    made_by: TokenizerIdentity
+    made_by: bundle.TokenizerIdentity
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -113,13 +112,8 @@ class _Filter:
             raise TokbenchError(
                 "No token is left. Loosen the filters, or use a tokenizer that knows this text."
             )
-        return Dictionary(
-            keys_of(tokenizer, ids.tolist()),
-            ids,
-            frequencies[ids],
-            documents,
-            TokenizerIdentity.of(tokenizer),
-        )
+        made_by = bundle.TokenizerIdentity.of(tokenizer)
+        return Dictionary(keys_of(tokenizer, ids.tolist()), ids, frequencies[ids], documents, made_by)
 
 
 def bag_of_words(
@@ -163,10 +157,9 @@ def write_bow(
     """Stream what `bag_of_words` gives into `PREFIX.mm` and `PREFIX.dict.txt`, in flat memory."""
     keep = _Filter(read_entries(stop_words), min_df, max_df, max_terms)
     tokenizer, corpus = load(model), read_corpus(corpus)
-    LAYOUT.check_outputs(prefix)
     with (
         using(workers, scheduler),
-        bundle.writing(LAYOUT, prefix) as draft,
+        bundle.writing(LAYOUT, prefix, tokenizer) as draft,
         TemporaryFile(dir=Path(draft.file(".mm").name).parent) as spool,
     ):
         dictionary, parts = _count(tokenizer, corpus, keep, spool)
@@ -182,7 +175,6 @@ def write_bow(
             "terms": len(dictionary),
             "entries": entries,
             "filter": asdict(keep),
-            "tokenizer": asdict(dictionary.made_by),
             "corpus": {"bytes": corpus.summary.bytes, "hash": corpus.summary.hash},
         }
     return dictionary
@@ -190,20 +182,16 @@ def write_bow(
 
 def load_bow(prefix: PathLike, tokenizer: TokenizerLike | None = None) -> BagOfWords:
     """Read what `write_bow` wrote. A `tokenizer` must be the one that made it."""
-    bags = bundle.read(LAYOUT, prefix, _parse)
-    bags.dictionary.made_by.check(tokenizer)
-    return bags
+    return bundle.read(LAYOUT, prefix, _parse, tokenizer)
 
 
-def _parse(manifest: bundle.Manifest, files: bundle.Files) -> BagOfWords:
+def _parse(_: bundle.Manifest, files: bundle.Files, made_by: bundle.TokenizerIdentity) -> BagOfWords:
     from scipy.io import mmread
     from scipy.sparse import csr_array
 
     documents, *cells = files[".dict.txt"].read().decode().split()
     ids, frequencies = np.load(files[".columns.npy"]), np.array(cells[2::3], np.int64)
-    dictionary = Dictionary(
-        cells[1::3], ids, frequencies, int(documents), TokenizerIdentity.from_json(manifest["tokenizer"])
-    )
+    dictionary = Dictionary(cells[1::3], ids, frequencies, int(documents), made_by)
     return BagOfWords(dictionary, csr_array(mmread(files[".mm"], spmatrix=False), dtype=np.int64))
 
 

@@ -1,13 +1,13 @@
-"""A dataset's files, and the manifest that lists them with their sizes and hashes."""
+"""A dataset's files, and the manifest that holds their sizes and hashes and names their tokenizer."""
 
 import json
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, Self, TypeVar
 
 import xxhash
 
@@ -23,16 +23,42 @@ from tokbench.files import (
     with_ending,
 )
 from tokbench.ownership import OutputType, read_manifest
+from tokbench.tokenizers import Tokenizer, TokenizerLike, load
 
 Opened = TypeVar("Opened")
 Manifest = dict[str, Any]
 Files = Mapping[str, BinaryIO]
+Parser = Callable[[Manifest, Files, "TokenizerIdentity"], Opened]
 
 # Version 2 adds a token file's mask and Megatron's index. Any other dataset is written as version 1.
 FORMAT_VERSION = 2
 
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 16
 _TRIES = 4
+
+
+@dataclass(frozen=True)
+class TokenizerIdentity:
+    """Which tokenizer made a dataset."""
+
+    kind: str
+    vocab_size: int
+    model_sha256: str
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer) -> Self:
+        return cls(tokenizer.kind, tokenizer.vocab_size, tokenizer.fingerprint)
+
+    def __str__(self) -> str:
+        return f"{self.kind}, {self.vocab_size:,} tokens, SHA-256 {self.model_sha256:.12}"
+
+    def check(self, tokenizer: Tokenizer) -> None:
+        """Refuse any other tokenizer: its ids mean other things."""
+        if tokenizer.fingerprint != self.model_sha256:
+            raise TokbenchError(
+                f"This dataset was made with another tokenizer ({self}), not with this one "
+                f"({self.of(tokenizer)}). Use that tokenizer, or make the dataset again."
+            )
 
 
 @dataclass(frozen=True)
@@ -64,9 +90,8 @@ class Layout:
         paths = self.paths(prefix)
 
         def is_listed(path: Path) -> bool:
-            listed = read_manifest(committed(paths[self.manifest], paths[self.main]), "format_version")[
-                "files"
-            ]
+            manifest = read_manifest(committed(paths[self.manifest], paths[self.main]), "format_version")
+            listed = manifest["files"]
             if path == paths[self.manifest]:
                 return True
             ending = next(ending for ending in paths if paths[ending] == path)
@@ -97,7 +122,7 @@ class Draft:
 
 
 @contextmanager
-def writing(layout: Layout, prefix: PathLike) -> Iterator[Draft]:
+def writing(layout: Layout, prefix: PathLike, tokenizer: Tokenizer) -> Iterator[Draft]:
     """Yield a draft. If the block ends well, the draft replaces the dataset at `prefix`."""
     layout.check_outputs(prefix)
     paths, output = layout.paths(prefix), layout.output(prefix)
@@ -111,26 +136,32 @@ def writing(layout: Layout, prefix: PathLike) -> Iterator[Draft]:
         draft.file(layout.main)
         yield draft
         checksums = {ending: _checksum(file) for ending, file in draft.files.items()}
-        manifest = {"format_version": 1, **draft.manifest, "files": checksums}
+        made_by = asdict(TokenizerIdentity.of(tokenizer))
+        manifest = {"format_version": 1, **draft.manifest, "tokenizer": made_by, "files": checksums}
         draft.file(layout.manifest).write(json_bytes(manifest))
 
 
-def read(layout: Layout, prefix: PathLike, parse: Callable[[Manifest, Files], Opened]) -> Opened:
-    """`parse(manifest, files)` of the dataset at `prefix`, once the files are known to match it."""
+def read(layout: Layout, prefix: PathLike, parse: Parser[Opened], model: TokenizerLike | None) -> Opened:
+    """Parse the dataset at `prefix`, once its files, and any `model`, are known to match its manifest."""
+    tokenizer = None if model is None else load(model)
     for _ in range(_TRIES - 1):
         with suppress(TokbenchError):
-            return _read(layout, prefix, parse)
+            return _read(layout, prefix, parse, tokenizer)
         time.sleep(0.02)  # A writer may be between two renames.
-    return _read(layout, prefix, parse)
+    return _read(layout, prefix, parse, tokenizer)
 
 
-def _read(layout: Layout, prefix: PathLike, parse: Callable[[Manifest, Files], Opened]) -> Opened:
+def _read(layout: Layout, prefix: PathLike, parse: Parser[Opened], tokenizer: Tokenizer | None) -> Opened:
     names = layout.paths(prefix)
     places = {ending: committed(path, names[layout.main]) for ending, path in names.items()}
     remake = f"make it with `tokbench {layout.command}`"
     try:
         manifest = json.loads(places[layout.manifest].read_bytes())
         check_version(manifest["format_version"], FORMAT_VERSION, names[layout.manifest])
+        saved = manifest["tokenizer"]
+        made_by = TokenizerIdentity(str(saved["kind"]), int(saved["vocab_size"]), str(saved["model_sha256"]))
+        if tokenizer is not None:
+            made_by.check(tokenizer)
         with ExitStack() as stack:
             files = {ending: stack.enter_context(places[ending].open("rb")) for ending in manifest["files"]}
             for ending, file in files.items():
@@ -138,7 +169,7 @@ def _read(layout: Layout, prefix: PathLike, parse: Callable[[Manifest, Files], O
                     raise TokbenchError(
                         f"{names[ending]} {mismatch}. Copy it again, or delete it and {remake}."
                     )
-            return parse(manifest, files)
+            return parse(manifest, files, made_by)
     except OSError as error:
         raise TokbenchError(
             f"Can't read {error.filename or prefix}: {error.strerror}. "

@@ -6,33 +6,39 @@ from typing import NamedTuple
 
 from tokbench.arrays import TextBlock
 from tokbench.corpus import Corpus
-from tokbench.corpus.chats import Chat, ChatError, find_place
+from tokbench.corpus.chats import Chat, ChatError, chats_of, find_place
 from tokbench.corpus.decoding import CHUNK_BYTES
 from tokbench.corpus.shards import grouped
 from tokbench.errors import TokbenchError
 from tokbench.parallel import ordered_map
+from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.chat import ChatEncoder, ChatRenderer
 from tokbench.tokenizers.streaming import EncodedBlock
+
+
+class Chats:
+    """`corpus` has a document for each record's chat."""
+
+    def __init__(self, tokenizer: Tokenizer, records: Corpus) -> None:
+        self._encoder, self._records, self.corpus = ChatEncoder(tokenizer), records, chats_of(records)
+
+    def encode(self, chats: Corpus) -> Iterator[EncodedBlock]:
+        """`chats` is some or all of `corpus`.
+
+        Jinja holds the GIL, so processes render. Threads here encode, which spares sending the tokenizer.
+        """
+        return ordered_map(self._encoder.encode, self._render(chats), local=True)
+
+    def _render(self, chats: Corpus) -> Iterator[list[str]]:
+        for result in chats.map(partial(_mark_block, self._encoder.renderer), "Packing", holds_gil=True):
+            if isinstance(result, _Refusal):
+                raise TokbenchError(f"{find_place(self._records, result.document)}: {result.reason}")
+            yield from grouped(result, CHUNK_BYTES, len)
 
 
 class _Refusal(NamedTuple):
     document: bytes
     reason: str
-
-
-def encode_chats(encoder: ChatEncoder, chats: Corpus, records: Corpus) -> Iterator[EncodedBlock]:
-    """`chats` is some or all of `chats_of(records)`.
-
-    Jinja holds the GIL, so processes render. Threads here encode, which spares sending the tokenizer around.
-    """
-
-    def marked() -> Iterator[list[str]]:
-        for result in chats.map(partial(_mark_block, encoder.renderer), "Packing", holds_gil=True):
-            if isinstance(result, _Refusal):
-                raise TokbenchError(f"{find_place(records, result.document)}: {result.reason}")
-            yield from grouped(result, CHUNK_BYTES, len)
-
-    return ordered_map(encoder.encode, marked(), local=True)
 
 
 def _mark_block(renderer: ChatRenderer, block: TextBlock) -> list[str] | _Refusal:

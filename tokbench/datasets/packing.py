@@ -1,6 +1,5 @@
 """Write a corpus's tokens as flat files."""
 
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 from tempfile import TemporaryFile
@@ -14,16 +13,7 @@ from tokbench.corpus import Corpus, CorpusLike, Mixture, read_corpus
 from tokbench.corpus.interleaving import Interleaved, interleave
 from tokbench.corpus.split import hold_out
 from tokbench.datasets import bundle, megatron
-from tokbench.datasets.identity import TokenizerIdentity
-from tokbench.datasets.token_file import (
-    FORMATS,
-    ID_TYPES,
-    LAYOUT,
-    OFFSET_TYPE,
-    TokenFile,
-    load_tokens,
-    mapped,
-)
+from tokbench.datasets.token_file import ID_TYPES, LAYOUT, OFFSET_TYPE, TokenFile, load_tokens, mapped
 from tokbench.datasets.writing import Blocks, SplitWriter, TokenWriter
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
@@ -70,7 +60,7 @@ def pack(
     if not 0 <= validation < 1:
         raise TokbenchError(f"The validation share must be from 0 to under 1, such as 0.1, not {validation}.")
     check_whole(0, seed=seed)
-    to = choice("--to value", to, FORMATS)
+    to = choice("--to value", to, ("flat", "megatron"))
     tokenizer, corpus = load(model), read_corpus(corpus)
     if repeat and not (isinstance(corpus, Mixture) and corpus.weights):
         raise TokbenchError("--repeat is for a mixture with weights, such as: zh.txt@3 en.txt@1")
@@ -83,17 +73,22 @@ def pack(
         raise TokbenchError(
             "--chat gives the ids that a served model will see, so it takes no --dropout or --alpha."
         )
-    LAYOUT.check_outputs(prefix)
     eot_id = _end_of_text(tokenizer, eot)
     vocab_size = tokenizer.vocab_size + (eot_id == tokenizer.vocab_size)
     dtype = megatron.id_type(vocab_size) if to == "megatron" else _narrowest(vocab_size)
-    encode = _choose_encoding(tokenizer, corpus, dtype, special, chat)
+    narrowed, watched = partial(_narrowed, dtype), () if special else list(tokenizer.special_tokens)
     if chat:
-        from tokbench.corpus.chats import chats_of  # It imports Pydantic's core.
+        from tokbench.datasets.chats import Chats  # It imports Jinja.
 
-        corpus = chats_of(corpus)
+        chats = Chats(tokenizer, corpus)
+        corpus = chats.corpus
 
-    with using(workers, scheduler), bundle.writing(LAYOUT, prefix) as draft:
+    def encode(text: Corpus, sampling: Sampling | None) -> Blocks:
+        if chat:
+            return ((narrowed(tokens), True) for tokens in chats.encode(text))
+        return encode_corpus(tokenizer, text, narrowed, "Packing", special, watched, sampling)
+
+    with using(workers, scheduler), bundle.writing(LAYOUT, prefix, tokenizer) as draft:
         texts = {"train": corpus}
         if validation:
             split = hold_out(corpus, seed, validation, keep_duplicates=True, whole=chat)
@@ -121,57 +116,39 @@ def pack(
             "unknown_tokens": writer.unknown,
             "validation": {"share": validation, "seed": seed} if validation else None,
             "mixture": {"repeat": repeat, "seed": seed} if isinstance(corpus, Mixture) else None,
-            "tokenizer": asdict(TokenizerIdentity.of(tokenizer)),
             "corpus": {"bytes": corpus.summary.bytes, "hash": corpus.summary.hash},
         }
     return load_tokens(prefix)
 
 
-def _choose_encoding(
-    tokenizer: Tokenizer, corpus: Corpus, dtype: str, special: bool, chat: bool
-) -> Callable[[Corpus, Sampling | None], Blocks]:
-    narrowed = partial(_narrowed, dtype)
-    if not chat:
-        watched = () if special else list(tokenizer.special_tokens)
-        return lambda text, sampling: encode_corpus(
-            tokenizer, text, narrowed, "Packing", special, watched, sampling
-        )
-    from tokbench.datasets.chats import encode_chats  # These import Jinja.
-    from tokbench.tokenizers.chat import ChatEncoder
+def encode_and_count(tokenizer: Tokenizer, text: Text) -> tuple[TokenBatch, NDArray[np.int64]]:
+    """Ids that can be read many times, and each id's uses.
 
-    encoder = ChatEncoder(tokenizer)
-    return lambda chats, _: ((narrowed(tokens), True) for tokens in encode_chats(encoder, chats, corpus))
-
-
-def opened(text: Text) -> Corpus | TokenBatch:
-    return text if isinstance(text, TokenBatch) else read_corpus(text)
-
-
-def tokens_of(tokenizer: Tokenizer, text: Text) -> TokenBatch:
-    """Ids that can be read many times. A corpus is encoded once, line by line, into a temporary file."""
-    if isinstance(text, TokenFile):
-        text.made_by.check(tokenizer)
-    if isinstance(text, TokenBatch):
-        return text
-    corpus, dtype = interleave(read_corpus(text).lines(), 0, "this dataset"), _narrowest(tokenizer.vocab_size)
-    with TemporaryFile() as ids, TemporaryFile() as offsets:
-        writer = TokenWriter(ids, offsets)
-        for batch, ends in encode_corpus(tokenizer, corpus, partial(_narrowed, dtype), "Encoding"):
-            writer.add(batch, ends)
-        return TokenBatch(mapped(ids, ID_TYPES[dtype]), mapped(offsets, OFFSET_TYPE))
-
-
-def count_known(tokenizer: Tokenizer, tokens: TokenBatch) -> NDArray[np.int64]:
-    """Each id's uses. The unknown token and a token file's end of text say nothing, so they have none."""
-    counts = np.zeros(tokens.vocab_size if isinstance(tokens, TokenFile) else tokenizer.vocab_size, np.int64)
+    The unknown token and a token file's end of text say nothing, so they count as unused.
+    """
+    tokens = text if isinstance(text, TokenBatch) else _encode_lines(tokenizer, read_corpus(text))
+    size, eot_id = tokenizer.vocab_size, None
+    if isinstance(tokens, TokenFile):
+        tokens.made_by.check(tokenizer)
+        size, eot_id = tokens.vocab_size, tokens.eot_id
+    counts = np.zeros(size, np.int64)
     for start in range(0, len(tokens.ids), _COUNTED_AT_ONCE):
         ids = tokens.ids[start : start + _COUNTED_AT_ONCE]
-        if ids.min() < 0 or ids.max() >= len(counts):
+        if ids.min() < 0 or ids.max() >= size:
             raise TokbenchError("These ids are out of the tokenizer's range. Were they made by another one?")
-        counts += np.bincount(ids, minlength=len(counts))
-    silent = (tokenizer.unk_id, tokens.eot_id if isinstance(tokens, TokenFile) else None)
-    counts[[id for id in silent if id is not None]] = 0
-    return counts
+        counts += np.bincount(ids, minlength=size)
+    counts[[id for id in (tokenizer.unk_id, eot_id) if id is not None]] = 0
+    return tokens, counts
+
+
+def _encode_lines(tokenizer: Tokenizer, corpus: Corpus) -> TokenBatch:
+    """The ids lie in a temporary file."""
+    lines, dtype = interleave(corpus.lines(), 0, "this dataset"), _narrowest(tokenizer.vocab_size)
+    with TemporaryFile() as ids, TemporaryFile() as offsets:
+        writer = TokenWriter(ids, offsets)
+        for batch, ends in encode_corpus(tokenizer, lines, partial(_narrowed, dtype), "Encoding"):
+            writer.add(batch, ends)
+        return TokenBatch(mapped(ids, ID_TYPES[dtype]), mapped(offsets, OFFSET_TYPE))
 
 
 def _end_of_text(tokenizer: Tokenizer, eot: bool | str) -> int | None:

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +11,8 @@ from numpy.typing import NDArray
 from tokbench.arrays import Offsets, TokenBatch
 from tokbench.checks import check_whole
 from tokbench.datasets import bundle
-from tokbench.datasets.batching import in_batches, shuffled
-from tokbench.datasets.identity import TokenizerIdentity
-from tokbench.datasets.packing import Text, count_known, opened, tokens_of
+from tokbench.datasets.batching import Columns, in_batches, shuffled
+from tokbench.datasets.packing import Text, encode_and_count
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
 from tokbench.parallel import ordered_map
@@ -24,7 +22,8 @@ from tokbench.tokenizers import TokenizerLike, load
 if TYPE_CHECKING:
     from tokbench.datasets.skipgram_kernel import Noise, Plan
 
-Examples = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]
+# Centres and targets as int64, and labels as float32.
+Examples = Columns
 
 COLUMNS = {".center.npy": "<i8", ".target.npy": "<i8", ".label.npy": "<f4"}
 LAYOUT = bundle.Layout("skipgram", ".center.npy", ".skipgram.json", (".target.npy", ".label.npy"))
@@ -32,26 +31,6 @@ LAYOUT = bundle.Layout("skipgram", ".center.npy", ".skipgram.json", (".target.np
 # Centres are visited in runs of so many tokens, in random order. About so many examples are shuffled at once.
 _RUN = 32
 _POOL = 1 << 18
-
-
-@dataclass(frozen=True)
-class Sampling:
-    window: int = 3
-    negatives: int = 4
-    subsample: float = 1e-4
-    power: float = 0.75
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_whole(1, 1000, window=self.window)
-        check_whole(0, 1000, negatives=self.negatives)
-        check_whole(0, seed=self.seed)
-        if not 0 <= self.subsample <= 1:
-            raise TokbenchError(f"Subsample must be from 0 (keep every token) to 1, not {self.subsample}.")
-        if not -10 <= self.power <= 10:
-            raise TokbenchError(
-                f"Power must be from -10 to 10, such as 0.75 or 0 (uniform), not {self.power}."
-            )
 
 
 class SkipGrams:
@@ -73,24 +52,34 @@ class SkipGrams:
         power: float = 0.75,
         seed: int = 0,
     ) -> None:
-        self.sampling = Sampling(window, negatives, subsample, power, seed)
+        check_whole(1, 1000, window=window)
+        check_whole(0, 1000, negatives=negatives)
+        check_whole(0, seed=seed)
+        if not 0 <= subsample <= 1:
+            raise TokbenchError(f"Subsample must be from 0 (keep every token) to 1, not {subsample}.")
+        if not -10 <= power <= 10:
+            raise TokbenchError(f"Power must be from -10 to 10, such as 0.75 or 0 (uniform), not {power}.")
+        self.settings = {
+            "window": window,
+            "negatives": negatives,
+            "subsample": subsample,
+            "power": power,
+            "seed": seed,
+        }
         self.tokenizer = load(model)
-        self._text = opened(text)
-        self.tokens = tokens_of(self.tokenizer, self._text)
-        self.counts = count_known(self.tokenizer, self.tokens)
+        self.tokens, self.counts = encode_and_count(self.tokenizer, text)
         if not self.counts.any():
             raise TokbenchError("The tokenizer knows no token of this text. Use one that was trained on it.")
 
     def batches(self, batch_size: int = 512, *, epochs: int = 1) -> Iterator[Examples]:
         """Shuffled `(center, target, label)` batches. An epoch's last batch may be smaller."""
         check_whole(1, batch_size=batch_size, epochs=epochs)
-        batches = (batch for epoch in range(epochs) for batch in in_batches(self._pools(epoch), batch_size))
-        return cast(Iterator[Examples], batches)
+        return (batch for epoch in range(epochs) for batch in in_batches(self._pools(epoch), batch_size))
 
     def save(self, prefix: PathLike, *, epochs: int = 1) -> int:
         """Write `PREFIX.center.npy`, `.target.npy` and `.label.npy`, and return the number of examples."""
         batches, count = self.batches(_POOL, epochs=epochs), 0
-        with bundle.writing(LAYOUT, prefix) as draft, task("Drawing examples") as advance:
+        with bundle.writing(LAYOUT, prefix, self.tokenizer) as draft, task("Drawing examples") as advance:
             for ending, dtype in COLUMNS.items():
                 _write_header(draft.file(ending), dtype, 0)
             for batch in batches:
@@ -100,22 +89,16 @@ class SkipGrams:
                 advance(len(batch[0]))
             for ending, dtype in COLUMNS.items():
                 _write_header(draft.file(ending), dtype, count)
-            made_by = asdict(TokenizerIdentity.of(self.tokenizer))
-            draft.manifest = {
-                "examples": count,
-                "epochs": epochs,
-                **asdict(self.sampling),
-                "tokenizer": made_by,
-            }
+            draft.manifest = {"examples": count, "epochs": epochs, **self.settings}
         return count
 
     def _pools(self, epoch: int) -> Iterator[Examples]:
         from tokbench.datasets.skipgram_kernel import Noise, Plan
 
-        window, negatives, subsample, power, seed = asdict(self.sampling).values()
+        window, negatives, subsample, power, seed = self.settings.values()
         seen, shares = self.counts > 0, np.maximum(self.counts, 1) / self.counts.sum()
         keep = seen * np.minimum(np.sqrt((subsample or 1) / shares), 1)
-        random = np.random.default_rng([seed, epoch])
+        random = np.random.default_rng([int(seed), epoch])
         plan = Plan((keep * 2**32).astype(np.uint64), int(window), int(negatives), _key(random))
         kept_share = (keep * self.counts).sum() / len(self.tokens.ids)
         runs_at_once = math.ceil(_POOL / max(_RUN * kept_share * (window + 1) * (negatives + 1), 1))
@@ -134,14 +117,11 @@ class SkipGrams:
 
 def load_skipgrams(prefix: PathLike, tokenizer: TokenizerLike | None = None) -> Examples:
     """Map the columns that `SkipGrams.save` wrote. A `tokenizer` must be the one that made them."""
+    return bundle.read(LAYOUT, prefix, _parse, tokenizer)
 
-    def parse(manifest: bundle.Manifest, files: bundle.Files) -> tuple[TokenizerIdentity, Examples]:
-        centres, targets, labels = (np.load(files[ending].name, "r") for ending in COLUMNS)
-        return TokenizerIdentity.from_json(manifest["tokenizer"]), (centres, targets, labels)
 
-    made_by, examples = bundle.read(LAYOUT, prefix, parse)
-    made_by.check(tokenizer)
-    return examples
+def _parse(_: bundle.Manifest, files: bundle.Files, made_by: bundle.TokenizerIdentity) -> Examples:
+    return tuple(np.load(files[ending].name, "r") for ending in COLUMNS)
 
 
 def _draw_pool(tokens: TokenBatch, plan: "Plan", noise: "Noise", job: tuple[Offsets, np.uint64]) -> Examples:

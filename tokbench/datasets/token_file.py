@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from tokbench.arrays import Offsets, TokenBatch
 from tokbench.datasets import bundle, megatron
-from tokbench.datasets.identity import TokenizerIdentity
 from tokbench.datasets.windows import Windows
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
@@ -34,7 +33,6 @@ SPLITS = {
 LAYOUT = bundle.Layout(
     "pack", ".bin", ".pack.json", (".idx",), optional=(".lines.idx", ".mask.bin", *SPLITS["validation"])
 )
-FORMATS = ("flat", "megatron")
 ID_TYPES = {"uint16": "<u2", "uint32": "<u4", "int32": "<i4"}
 OFFSET_TYPE = "<i8"
 
@@ -46,7 +44,7 @@ class TokenFile(TokenBatch):
     prefix: Path
     split: str
     record: bundle.Manifest
-    made_by: TokenizerIdentity
+    made_by: bundle.TokenizerIdentity
     # How many ids a model must allow for: one more than the tokenizer's, if the end of text had to be added.
     vocab_size: int
     eot_id: int | None
@@ -71,9 +69,7 @@ class TokenFile(TokenBatch):
 
 def load_tokens(prefix: PathLike, tokenizer: TokenizerLike | None = None, split: str = "train") -> TokenFile:
     """Open the "train" or "validation" split of a token file. A `tokenizer` must be the one that made it."""
-    tokens = bundle.read(LAYOUT, prefix, partial(_parse, Path(LAYOUT.prefix(prefix)), split))
-    tokens.made_by.check(tokenizer)
-    return tokens
+    return bundle.read(LAYOUT, prefix, partial(_parse, Path(LAYOUT.prefix(prefix)), split), tokenizer)
 
 
 def mapped(file: BinaryIO, dtype: str) -> NDArray[Any]:
@@ -81,7 +77,9 @@ def mapped(file: BinaryIO, dtype: str) -> NDArray[Any]:
     return np.memmap(file, dtype, "r") if file.seek(0, os.SEEK_END) else np.zeros(0, dtype)
 
 
-def _parse(prefix: Path, split: str, record: bundle.Manifest, files: bundle.Files) -> TokenFile:
+def _parse(
+    prefix: Path, split: str, record: bundle.Manifest, files: bundle.Files, made_by: bundle.TokenizerIdentity
+) -> TokenFile:
     if split not in record["splits"]:
         raise TokbenchError(
             f'{prefix} has no split "{split}", only: {", ".join(record["splits"])}. '
@@ -89,22 +87,14 @@ def _parse(prefix: Path, split: str, record: bundle.Manifest, files: bundle.File
         )
     endings = SPLITS[split]
     ids = mapped(files[endings.ids], ID_TYPES[record["dtype"]])
-    index = files[endings.offsets]
-    offsets = (
-        megatron.read_offsets(index) if record.get("format") == "megatron" else mapped(index, OFFSET_TYPE)
-    )
+    index, is_megatron = files[endings.offsets], record.get("format") == "megatron"
+    offsets = megatron.read_offsets(index) if is_megatron else mapped(index, OFFSET_TYPE)
     lines = mapped(files[endings.lines], OFFSET_TYPE) if endings.lines in files else offsets
     mask = mapped(files[endings.mask], "u1") if endings.mask in files else None
     if offsets[-1] != len(ids) or lines[-1] != len(ids):
         raise ValueError("the offsets don't fit the ids")
-    made_by, size, eot = (
-        TokenizerIdentity.from_json(record["tokenizer"]),
-        int(record["vocab_size"]),
-        record["eot_id"],
-    )
-    return TokenFile(
-        ids, offsets, prefix.absolute(), split, record, made_by, size, eot and int(eot), lines, mask
-    )
+    size, eot_id = int(record["vocab_size"]), None if record["eot_id"] is None else int(record["eot_id"])
+    return TokenFile(ids, offsets, prefix.absolute(), split, record, made_by, size, eot_id, lines, mask)
 
 
 def _reopen(prefix: Path, split: str, record: bundle.Manifest) -> TokenFile:

@@ -18,6 +18,7 @@ from tokbench.files import PathLike
 from tokbench.scripts import HAN
 
 EmbeddingsLike = Embeddings | PathLike
+Several = Mapping[str, EmbeddingsLike] | Iterable[EmbeddingsLike] | EmbeddingsLike
 
 _QUESTIONS_AT_ONCE = 1024
 
@@ -39,10 +40,7 @@ class SetScore:
 
 
 def evaluate_embeddings(
-    embeddings: Mapping[str, EmbeddingsLike] | Iterable[EmbeddingsLike] | EmbeddingsLike,
-    sets: PathLike | Iterable[PathLike],
-    *,
-    encoding: str | None = None,
+    embeddings: Several, sets: PathLike | Iterable[PathLike], *, encoding: str | None = None
 ) -> list[SetScore]:
     """One result for each set and embeddings. A word is covered if all its tokens have vectors."""
     word_sets = read_word_sets(sets, encoding)
@@ -50,9 +48,7 @@ def evaluate_embeddings(
     return [result for word_set in word_sets for result in _evaluate(word_set, named)]
 
 
-def _by_name(
-    given: Mapping[str, EmbeddingsLike] | Iterable[EmbeddingsLike] | EmbeddingsLike,
-) -> dict[str, EmbeddingsLike]:
+def _by_name(given: Several) -> dict[str, EmbeddingsLike]:
     if isinstance(given, Mapping):
         return dict(given)
     named: dict[str, EmbeddingsLike] = {}
@@ -64,10 +60,7 @@ def _by_name(
 
 def _evaluate(word_set: WordSet, named: dict[str, Embeddings]) -> list[SetScore]:
     words = {word: index for index, word in enumerate(dict.fromkeys(chain.from_iterable(word_set.items)))}
-    items, scores = (
-        np.array([[words[word] for word in item] for item in word_set.items]),
-        np.array(word_set.scores),
-    )
+    items = np.array([[words[word] for word in item] for item in word_set.items])
     vectors = {name: np.stack([_word_vector(one, word) for word in words]) for name, one in named.items()}
     everywhere = np.logical_and.reduce([table.any(axis=1) for table in vectors.values()])
 
@@ -75,7 +68,7 @@ def _evaluate(word_set: WordSet, named: dict[str, Embeddings]) -> list[SetScore]
         covered = known[items].all(axis=1)
         if word_set.scores:
             cosines = np.sum(table[items[covered, 0]] * table[items[covered, 1]], axis=1)
-            return int(covered.sum()), _spearman(cosines, scores[covered])
+            return int(covered.sum()), _spearman(cosines, np.array(word_set.scores)[covered])
         return int(covered.sum()), _accuracy(table, known, items[covered])
 
     results = []

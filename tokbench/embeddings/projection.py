@@ -41,9 +41,8 @@ def project(embeddings: Embeddings, texts: Sequence[str] = (), top: int = 150) -
         ids = list(dict.fromkeys(near.id for rank in ranks for near in rank if near.id not in own))
     else:
         trained = embeddings.trained.tolist()
-        words = (
-            id for id in trained if any(map(str.isalpha, tokenizer.token_bytes[id].decode(errors="ignore")))
-        )
+        table = tokenizer.token_bytes
+        words = (id for id in trained if any(map(str.isalpha, table[id].decode(errors="ignore"))))
         ids = list(islice(words, top)) or trained
     ids = ids[: max(top - len(texts), 0)]
     vectors = unit(np.array([*map(embeddings.vector, texts), *embeddings.vectors[ids]]))
@@ -64,9 +63,8 @@ def _tsne(vectors: Matrix) -> Matrix:
         np.fill_diagonal(kernel, 0)
         # Attraction is exaggerated at first, which lets clusters form before they settle.
         pull = ((4 if step < _STEPS // 4 else 1) * affinities - kernel / kernel.sum()) * kernel
-        velocity = 0.8 * velocity - len(points) / 4 * (
-            pull.sum(axis=1, keepdims=True) * points - pull @ points
-        )
+        gradient = pull.sum(axis=1, keepdims=True) * points - pull @ points
+        velocity = 0.8 * velocity - len(points) / 4 * gradient
         points += velocity
     return points
 

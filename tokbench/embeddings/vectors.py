@@ -1,6 +1,6 @@
 """Vectors for a tokenizer's tokens, and for texts."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from tokbench.arrays import Offsets
 from tokbench.checks import check_whole
 from tokbench.datasets import bundle
-from tokbench.datasets.identity import TokenizerIdentity
 from tokbench.datasets.names import keys_of
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
@@ -79,17 +78,14 @@ class Embeddings:
         """Write `PREFIX.npy`, `PREFIX.vec` and their side files, and return the path of the first."""
         ids, dimensions = self.trained.tolist(), self.vectors.shape[1]
         line = "%s" + " %.9g" * dimensions + "\n"
-        with bundle.writing(LAYOUT, prefix) as draft:
+        with bundle.writing(LAYOUT, prefix, self.tokenizer) as draft:
             np.save(draft.file(".npy"), self.vectors)
             np.save(draft.file(".counts.npy"), self.counts)
             draft.file(".tokenizer").write(self.tokenizer.model_bytes())
             draft.file(".vec").write(f"{len(ids)} {dimensions}\n".encode())
             for key, id in zip(keys_of(self.tokenizer, ids), ids, strict=True):
                 draft.file(".vec").write((line % (key, *self.vectors[id].tolist())).encode())
-            draft.manifest = {
-                "settings": self.settings,
-                "tokenizer": asdict(TokenizerIdentity.of(self.tokenizer)),
-            }
+            draft.manifest = {"settings": self.settings}
         return LAYOUT.paths(prefix)[".npy"]
 
     def _find_nearest(self, vector: Vectors, left_out: list[int], top: int) -> list[Neighbour]:
@@ -107,10 +103,11 @@ class Embeddings:
 
 def load_embeddings(prefix: PathLike | Embeddings, tokenizer: TokenizerLike | None = None) -> Embeddings:
     """Open saved embeddings, which bring their tokenizer with them. A `tokenizer` must be that one."""
-    embeddings = prefix if isinstance(prefix, Embeddings) else bundle.read(LAYOUT, prefix, _parse)
+    if not isinstance(prefix, Embeddings):
+        return bundle.read(LAYOUT, prefix, _parse, tokenizer)
     if tokenizer is not None:
-        TokenizerIdentity.of(embeddings.tokenizer).check(tokenizer)
-    return embeddings
+        bundle.TokenizerIdentity.of(prefix.tokenizer).check(load(tokenizer))
+    return prefix
 
 
 def unit(vectors: Vectors) -> Vectors:
@@ -118,7 +115,7 @@ def unit(vectors: Vectors) -> Vectors:
     return scaled
 
 
-def _parse(manifest: bundle.Manifest, files: bundle.Files) -> Embeddings:
-    tokenizer, made_by = load(files[".tokenizer"].name), TokenizerIdentity.from_json(manifest["tokenizer"])
+def _parse(manifest: bundle.Manifest, files: bundle.Files, made_by: bundle.TokenizerIdentity) -> Embeddings:
+    tokenizer = load(files[".tokenizer"].name)
     tokenizer.meta = Metadata(made_by.kind)
     return Embeddings(tokenizer, np.load(files[".npy"]), np.load(files[".counts.npy"]), manifest["settings"])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tokbench.arrays import TokenBatch
 from tokbench.checks import check_whole
-from tokbench.datasets.packing import Text, count_known, tokens_of
+from tokbench.datasets.packing import Text, encode_and_count
 from tokbench.embeddings.vectors import Embeddings
 from tokbench.errors import TokbenchError
 from tokbench.extras import require
@@ -46,8 +46,8 @@ def train_embeddings(
     if not 0 <= subsample < 1:
         raise TokbenchError(f"Subsample must be from 0 (keep every token) to under 1, not {subsample}.")
     gensim, tokenizer = require("gensim.models.word2vec", "embed"), load(model)
-    tokens = tokens_of(tokenizer, text)
-    counts = count_known(tokenizer, tokens)[: tokenizer.vocab_size]
+    tokens, counts = encode_and_count(tokenizer, text)
+    counts = counts[: tokenizer.vocab_size]
     counts[counts < min_count] = 0
     ids = np.flatnonzero(counts).tolist()
     if len(ids) < 2:

@@ -82,11 +82,9 @@ def _cells(line: str) -> list[str]:
     cells = line.split()
     for separator in "\t;|,":
         if separator in line and len(line) < csv.field_size_limit():
-            parted = [
-                cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            ]
+            (parted,) = csv.reader([line], delimiter=separator, skipinitialspace=True)
             if len(parted) > 2:
-                cells = parted
+                cells = [cell.strip() for cell in parted]
                 break
     while cells and not cells[-1]:
         cells.pop()

@@ -1,16 +1,18 @@
 """Windows, skip-gram examples, neighbours and evaluations in the terminal."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import RenderableType
 from rich.table import Table
 
 from tokbench.display import excerpt
-from tokbench.embeddings.evaluation import SetScore
-from tokbench.embeddings.vectors import Neighbour
 from tokbench.report.tables import table
 from tokbench.tokenizers import Tokenizer
+
+if TYPE_CHECKING:
+    from tokbench.embeddings.evaluation import SetScore
+    from tokbench.embeddings.vectors import Neighbour
 
 
 def windows_table(windows: Iterable[Mapping[str, list[int]]], tokenizer: Tokenizer | None) -> Table:
@@ -48,20 +50,20 @@ def examples_table(
     return table(["Center", "Target", "Label"], zip(*names, map(int, labels), strict=True))
 
 
-def neighbours_table(tokens: Sequence[str], neighbours: Iterable[Neighbour]) -> list[RenderableType]:
+def neighbours_table(tokens: Sequence[str], neighbours: Iterable["Neighbour"]) -> list[RenderableType]:
     query = excerpt(" ".join(map(_quoted, tokens)))
     if len(tokens) > 1:
         query = f"the mean of {query}"
     return [f"Nearest to {query}:", cosines_table(neighbours)]
 
 
-def cosines_table(neighbours: Iterable[Neighbour]) -> RenderableType:
+def cosines_table(neighbours: Iterable["Neighbour"]) -> RenderableType:
     return table(
         ["Token", "Id", "Cosine"], ([_quoted(token), id, cosine] for token, id, cosine in neighbours)
     )
 
 
-def evaluation_table(results: Sequence[SetScore]) -> list[RenderableType]:
+def evaluation_table(results: Sequence["SetScore"]) -> list[RenderableType]:
     header = ["Set", "Task", "Embeddings", "Covered", "Score"]
     notes = ["Similarity is Spearman's correlation; analogy is accuracy, choosing among the set's own words."]
     if len({result.embeddings for result in results}) > 1:
