@@ -162,7 +162,8 @@ def _prepare(output: Output) -> list[Path]:
             os.fsync(file.fileno())  # A full disk may show only now.
         output.type.sign(draft)
         if path.exists():
-            if not filecmp.cmp(draft, path, shallow=False):
+            is_ours = output.type.has_signed(path) and not is_input(path)
+            if not (is_ours or filecmp.cmp(draft, path, shallow=False)):
                 output.type.check_replaceable(path)
             shutil.copymode(path, draft)
             outgoing.append(path)

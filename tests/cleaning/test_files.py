@@ -128,6 +128,11 @@ def test_a_refusal_leaves_everything_as_it_was(cli, dirty, tmp_path, arguments, 
     assert after == {"dirty.txt": DIRTY.encode(), "old.txt": b"old"}
 
 
+def test_a_damaged_byte_far_into_a_text_names_its_line(cli, tmp_path):
+    (tmp_path / "bad.txt").write_bytes(f"{STORY}\n".encode() * 12_000 + b"\xff\n")
+    assert cli("clean", "bad.txt", "-o", "out.txt").failed_with("bad.txt, line 12001")
+
+
 def test_a_malformed_record_names_its_line(cli, tmp_path):
     (tmp_path / "bad.jsonl").write_bytes(b'{"text": "a"}\n{"text": \n')
     assert cli("clean", "bad.jsonl", "-o", "out.jsonl").failed_with("bad.jsonl", "line 2")

@@ -6,16 +6,17 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
 from typing import IO, Any
 
+from tokbench.arrays import TextBlock
 from tokbench.cleaning.changes import Changes
-from tokbench.cleaning.duplicates import Fingerprint
+from tokbench.cleaning.duplicates import Span
 from tokbench.cleaning.rules import Origin
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.decoding import unix_line_ends
-from tokbench.corpus.lines import FilePart, Lines
+from tokbench.corpus.lines import FilePart, Lines, lines_of
 from tokbench.corpus.records import Record
 from tokbench.corpus.shards import Shard, unjoined
 from tokbench.corpus.sources import PACKED_ENDINGS, Source
@@ -46,9 +47,9 @@ class Chunk:
     after_blank_line: bool = True
     before_blank_line: bool = False
     origin: Origin = Origin.OTHER
-    # The start and end of each paragraph. There is a fingerprint for each of these, or for each record.
-    spans: list[tuple[int, int]] = field(default_factory=list)
-    fingerprints: list[Fingerprint | None] = field(default_factory=list)
+    # The paragraphs of `text`. There is a fingerprint for each of these, or for each record.
+    spans: list[Span] = field(default_factory=list)
+    fingerprints: list[bytes] = field(default_factory=list)
     changes: Changes = field(default_factory=Changes)
 
     def load(self) -> None:
@@ -123,31 +124,31 @@ def without_last_blank_line(text: str) -> str:
 def files_of(corpus: Corpus, as_records: bool) -> Iterator[Iterator[Chunk]]:
     """The chunks of each file. Documents without a file, such as texts in memory, count as one."""
     key = text_key(corpus) if as_records else None
-    # By identity, since a file that is named twice is two files.
-    for _, shards in groupby(unjoined(corpus.shards()), lambda shard: id(_source_of(shard))):
-        yield _file_chunks(shards, key)
+    for source, shards in groupby(unjoined(corpus.shards()), lambda shard: shard.part and shard.part.source):
+        yield _file_chunks(source, shards, key)
 
 
-def _source_of(shard: Shard) -> Source | None:
-    return shard.part.source if shard.part else None
-
-
-def _file_chunks(shards: Iterator[Shard], key: str | None) -> Iterator[Chunk]:
+def _file_chunks(source: Source | None, shards: Iterator[Shard], key: str | None) -> Iterator[Chunk]:
     """With a `key`, documents become records that hold their text under it."""
-    first = next(shards)
-    source, shards = _source_of(first), chain([first], shards)
     name = source.name if source else ""
-    if source and source.format != "text":
-        yield from (Chunk(name, unparsed=shard.part, size=shard.size) for shard in shards)
-    elif key and (source is None or source.documents == "file"):
-        batches: Iterable[list[str]] = (shard.load().texts() for shard in shards)
-        if source:  # The file is one document.
-            batches = [[b"".join(_running_text(shards)).decode()]]
-        for texts in batches:
-            size = sum(len(text.encode()) for text in texts)
-            yield Chunk(name, records=[Record({key: text}, [key]) for text in texts], size=size)
-    else:
-        yield from _text_chunks(name, _running_text(shards))
+    try:
+        if source and source.format != "text":
+            yield from (Chunk(name, unparsed=shard.part, size=shard.size) for shard in shards)
+        elif key and not source:
+            yield from (_records_chunk(name, shard.load(), key) for shard in shards)
+        elif key and source and source.documents == "file":
+            yield _records_chunk(name, TextBlock.of_bytes([b"".join(_running_text(shards))]), key)
+        else:
+            yield from _text_chunks(name, _running_text(shards))
+    except UnicodeDecodeError:
+        # To save decoding all text twice, it was read unchecked. A checked reading names the place.
+        for lines in lines_of(source) if source else ():
+            lines.read()
+        raise
+
+
+def _records_chunk(name: str, block: TextBlock, key: str) -> Chunk:
+    return Chunk(name, records=[Record({key: text}, [key]) for text in block], size=len(block.data))
 
 
 def _running_text(shards: Iterable[Shard]) -> Iterator[bytes]:
@@ -155,7 +156,7 @@ def _running_text(shards: Iterable[Shard]) -> Iterator[bytes]:
     gap = b""
     for shard in shards:
         if isinstance(shard.part, Lines):
-            yield shard.part.read()
+            yield shard.part.read(checked=False)
             continue
         for document in map(unix_line_ends, shard.load().documents()):
             yield gap + document.removesuffix(b"\n") + b"\n"

@@ -185,10 +185,8 @@ class _Job:
         if chunk.records:
             chunk.fingerprints = [fingerprint(each.text, near, each.messages) for each in chunk.records]
         elif chunk.origin is not Origin.OTHER or (near and not holds_code(chunk.text)):
-            for start, paragraph in paragraphs(chunk.text):
-                if found := fingerprint(paragraph, near):
-                    chunk.spans.append((start, start + len(paragraph)))
-                    chunk.fingerprints.append(found)
+            chunk.spans = paragraphs(chunk.text)
+            chunk.fingerprints = [fingerprint(chunk.text[start:end], near) for start, end in chunk.spans]
         return chunk
 
     def _finish(self, chunk: Chunk) -> tuple[Chunk, bytes, int]:

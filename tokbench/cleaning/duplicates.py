@@ -1,11 +1,10 @@
 """Repeated records, and repeated paragraphs of prose."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from collections.abc import Iterable
 
 import numpy as np
-from xxhash import xxh3_128_intdigest
+from xxhash import xxh3_128_digest
 
 from tokbench.cleaning.rules import CHAPTER_TITLE, SENTENCE_ENDS
 from tokbench.extras import require
@@ -17,37 +16,50 @@ _LONGEST_REFRAIN = 600
 # A block with fewer and shorter lines than this may be a stanza or a conversation.
 _MOST_LINES, _MEAN_PARAGRAPH_BYTES = 50, 120
 _WIDEST_WRAP, _LONGEST_WRAPPED = 160, 4000
+_BLANK_LINE = re.compile("\n\n")
+_SENTENCE_END = f"[{''.join(sorted(SENTENCE_ENDS))}]"
+_FINISHED_LINE = re.compile(f"(?m)^.++(?:(?<={_SENTENCE_END})|(?<=.{{{_WIDEST_WRAP + 1}}}))")
 # Verse starts its lines with capitals, and wrapped prose goes on in mid-sentence.
 _RUN_ON_LINE = re.compile(r"\n(?<=[\w,]\n) *[a-z]")
 _SPEAKER = re.compile(r"""(?:\[[^\]]{1,30}\] ?)?[^\s:：，。,.]{1,12}(?: \w{1,12})?[:：](?! ?["“「『‘'])""")
 
 _SIMILARITY, _PERMUTATIONS, _BANDS = 0.8, 128, 16
 
-# A hash of the text, and its MinHash signature if near duplicates are wanted.
-Fingerprint = tuple[int, bytes | None]
+_HASH_BYTES = 16
+
+# The start and the end of a part of a text.
+Span = tuple[int, int]
 
 
-def fingerprint(text: str, near: bool, messages: str = "") -> Fingerprint | None:
-    """None for a text that is too short to count as a duplicate. A chat's `messages` must match too."""
-    data = text.strip().encode()
-    if len(data) < _LEAST_BYTES and not (len(data) >= _LEAST_CHARACTERS and data.isascii()):
-        return None
-    return xxh3_128_intdigest(data + messages.encode()), _signature(text) if near else None
+def fingerprint(text: str, near: bool, messages: str = "") -> bytes:
+    """A hash, followed by a MinHash signature if `near` duplicates are wanted. A chat's `messages` count too.
+
+    It is empty for a text that is too short to be a duplicate.
+    """
+    text = text.strip()
+    least = _LEAST_CHARACTERS if text.isascii() else _LEAST_BYTES
+    if len(text) < least and len(text.encode()) < least:
+        return b""
+    # Python holds Chinese text in two bytes a character, so this encoding is a mere copy.
+    digest = xxh3_128_digest((text + messages).encode("utf-16"))
+    return digest + _signature(text) if near else digest
 
 
-def paragraphs(text: str) -> Iterator[tuple[int, str]]:
-    """Each paragraph and its start. A line of a wrapped paragraph, a song or a dialogue is not one."""
-    start = 0
-    blocks = text.removesuffix("\n").split("\n\n")
-    for block in blocks:
-        if "\n" not in block:
-            if _is_finished(block):
-                yield start, block
-        elif len(block) < _LONGEST_WRAPPED and _RUN_ON_LINE.search(block):
-            yield start, block
+def paragraphs(text: str) -> list[Span]:
+    """A line of a wrapped paragraph, a song or a dialogue is not one."""
+    spans, start = [], 0
+    last = len(text) - text.endswith("\n")
+    ends = [*map(re.Match.start, _BLANK_LINE.finditer(text, 0, last)), last]
+    for end in ends:
+        if text.find("\n", start, end) < 0:
+            if _FINISHED_LINE.match(text, start, end):
+                spans.append((start, end))
+        elif end - start < _LONGEST_WRAPPED and _RUN_ON_LINE.search(text, start, end):
+            spans.append((start, end))
         else:
-            yield from _paragraphs_in_block(block, start, alone=len(blocks) == 1)
-        start += len(block) + 2
+            spans += _paragraphs_in_block(text, start, end, alone=len(ends) == 1)
+        start = end + 2
+    return spans
 
 
 def may_recur(paragraph: str) -> bool:
@@ -59,18 +71,18 @@ class Seen:
     """The fingerprints met so far."""
 
     def __init__(self) -> None:
-        self._hashes: set[int] = set()
+        self._hashes: set[bytes] = set()
         # Each bucket keeps only its first signature. Texts that share a template crowd a few buckets, which
         # would make the search quadratic, whereas true near duplicates also meet in buckets of their own.
         self._buckets: dict[int, bytes] = {}
 
-    def repeats(self, fingerprints: Iterable[Fingerprint | None]) -> dict[int, str]:
+    def repeats(self, fingerprints: Iterable[bytes]) -> dict[int, str]:
         """Take these in. Returns the index of each that is not new, with its rule's name."""
         repeats = {}
         for index, found in enumerate(fingerprints):
-            if found is None:
+            if not found:
                 continue
-            digest, signature = found
+            digest, signature = found[:_HASH_BYTES], found[_HASH_BYTES:]
             if digest in self._hashes:
                 repeats[index] = "duplicate"
             elif signature and self._resembles_earlier(signature):
@@ -93,21 +105,16 @@ class Seen:
         return False
 
 
-def _paragraphs_in_block(block: str, start: int, alone: bool) -> list[tuple[int, str]]:
+def _paragraphs_in_block(text: str, start: int, end: int, alone: bool) -> list[Span]:
     """Its lines, if most of them are paragraphs; or else the block, unless it may be a refrain."""
-    lines = block.split("\n")
-    titled = CHAPTER_TITLE.match(block) is not None
-    large = len(lines) > _MOST_LINES or len(block.encode()) >= len(lines) * _MEAN_PARAGRAPH_BYTES
+    lines = text.count("\n", start, end) + 1
+    titled = CHAPTER_TITLE.match(text, start, end) is not None
+    large = lines > _MOST_LINES or len(text[start:end].encode()) >= lines * _MEAN_PARAGRAPH_BYTES
     if alone or titled or large:
-        starts = accumulate((len(line) + 1 for line in lines), initial=start)
-        finished = [(place, line) for place, line in zip(starts, lines, strict=False) if _is_finished(line)]
-        if 2 * (len(finished) + titled) > len(lines):
+        finished = list(map(re.Match.span, _FINISHED_LINE.finditer(text, start, end)))
+        if 2 * (len(finished) + titled) > lines:
             return finished
-    return [(start, block)] if len(block) > _LONGEST_REFRAIN else []
-
-
-def _is_finished(line: str) -> bool:
-    return line[-1:] in SENTENCE_ENDS or len(line) > _WIDEST_WRAP
+    return [(start, end)] if end - start > _LONGEST_REFRAIN else []
 
 
 def _signature(text: str) -> bytes:

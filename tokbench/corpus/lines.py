@@ -59,8 +59,8 @@ class Lines(FilePart):
     """A run of whole lines of a file."""
 
     @abstractmethod
-    def read(self) -> bytes:
-        """The lines in UTF-8 with LF line ends, blank ones included."""
+    def read(self, checked: bool = True) -> bytes:
+        """The lines in UTF-8 with LF line ends, blank ones too. Unless `checked`, they may not decode."""
 
     def load(self) -> TextBlock:
         if self.source.format == "text":
@@ -78,7 +78,7 @@ class DecodedLines(Lines):
     data: bytes
     line: int
 
-    def read(self) -> bytes:
+    def read(self, checked: bool = True) -> bytes:
         return self.data
 
     def first_line(self) -> int:
@@ -91,12 +91,13 @@ class FileRange(Lines):
 
     start: int
 
-    def read(self) -> bytes:
+    def read(self, checked: bool = True) -> bytes:
         try:
             with self.source.path.open("rb") as file:
                 file.seek(self.start)
                 data = file.read(self.size)
-            data.decode()
+            if checked:
+                data.decode()
         except OSError as error:
             raise TokbenchError(
                 f"Can't read {self.source.path}: {error.strerror}. "

@@ -56,9 +56,9 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
-    """One file, and how to read it."""
+    """One file, and how to read it. A file that is named twice is two sources."""
 
     path: Path
     name: str
