@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
+from crawlers.block_pages import reject_non_chapters
 from crawlers.chapter import read_chapter
 from crawlers.contents import chapter_links, read_contents
 from crawlers.errors import CrawlError, IncompleteError, NoContentsError
@@ -14,7 +15,6 @@ from crawlers.ordering import Link, numbering_gap
 from crawlers.recipe import Recipe
 from crawlers.transfer import Session
 from crawlers.urls import checked
-from crawlers.validation import reject_non_chapters
 
 MAX_CHAPTERS = 20_000
 MAX_FAILURES_IN_A_ROW = 5  # By then the site is down or refusing us, and going on would be rude.
