@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
+from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
 
 
@@ -17,6 +18,10 @@ def unknown(what: str, name: Any, valid: Iterable[str]) -> TokbenchError:
     return TokbenchError(
         f'Unknown {what} "{name}".{guess} Valid ones: {", ".join(valid) or "there are none"}.'
     )
+
+
+def invalid(name: str, value: Any, reason: str) -> TokbenchError:
+    return TokbenchError(f'"{name}" can\'t be {excerpt(repr(value))}: {reason}.')
 
 
 def choice(what: str, value: Any, choices: Iterable[str]) -> str:

@@ -1,14 +1,39 @@
-"""Check structured input, such as a study file or a request, with Pydantic."""
+"""The one check of users' values against declared types: options, studies, recipes and requests.
+
+Pydantic takes a fifth of a second to load, so a quick command imports this only when it has a value to check.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
-from tokbench.checks import unknown
-from tokbench.display import excerpt
+from tokbench.checks import invalid, unknown
 from tokbench.errors import TokbenchError
+
+# A list, for which one string may stand.
+Strings = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+_NUMBERS: dict[Any, Any] = {
+    int: Annotated[int, Field(ge=0, lt=2**63)],
+    float: Annotated[float, Field(ge=0, allow_inf_nan=False)],
+}
+# By the first word of the type of Pydantic's error.
+_EXPECTED = {
+    "bool": "true or false",
+    "int": "a whole number",
+    "float": "a number",
+    "string": "text in quotes",
+}
 
 
 class Table(BaseModel):
@@ -29,15 +54,24 @@ class Table(BaseModel):
         return {key.lower(): value for key, value in table.items()}
 
 
+def parse_option(name: str, value: Any, type: Any) -> Any:
+    """`value` as a `type`. It may be a string from the command line. A number can't be negative."""
+    with validating(name):
+        return TypeAdapter(_NUMBERS.get(type, type)).validate_python(value)
+
+
 @contextmanager
-def validating() -> Iterator[None]:
+def validating(name: str = "input") -> Iterator[None]:
     """Turn Pydantic's list of errors into a sentence on the first."""
     try:
         yield
     except ValidationError as errors:
         error = errors.errors()[0]
-        key = next((part for part in reversed(error["loc"]) if isinstance(part, str)), "input")
-        if error["type"].startswith("missing"):
+        key = next((part for part in reversed(error["loc"]) if isinstance(part, str)), name)
+        family, _, fault = error["type"].partition("_")
+        if family == "missing":
             raise TokbenchError(f'"{key}" is missing.') from None
+        if family in _EXPECTED and fault in ("type", "parsing"):
+            raise invalid(key, error["input"], f"it should be {_EXPECTED[family]}") from None
         reason = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        raise TokbenchError(f'"{key}" can\'t be {excerpt(repr(error["input"]))}: {reason}.') from None
+        raise invalid(key, error["input"], reason) from None

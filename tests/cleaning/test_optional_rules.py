@@ -94,3 +94,9 @@ def test_one_pattern_can_open_and_close_a_block(clean):
 def test_mistakes_are_named(clean, rules, words):
     with pytest.raises(TokbenchError, match=re.escape(words)):
         clean("天气很好。\n", **rules)
+
+
+def test_a_value_is_checked_against_its_type(clean):
+    assert clean("Ab\n", lowercase="no").text == "Ab\n"
+    with pytest.raises(TokbenchError, match="true or false"):
+        clean("Ab\n", lowercase="perhaps")

@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from novel_site import book_text, chapters, novel_site
 
-from crawlers import CrawlError, sites
-from crawlers.recipe import KEYS, read_recipe
+from crawlers import sites
 from crawlers.urls import resolve
+from tokbench import TokbenchError
+from tokbench.corpus.recipe_file import RecipeTable, read_recipe
 from tokbench.study.crawl import is_site, site_name
 
 BUILT_IN = Path(str(files("crawlers"))) / "recipes"
@@ -42,6 +43,11 @@ def test_listing_the_sites_loads_no_library():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
+def test_a_recipe_in_gb18030(path):
+    path.write_text(RECIPE.replace("渡口记", "渡口记：一部关于江上渡船的长篇小说"), encoding="gb18030")
+    assert read_recipe(path).title == "渡口记：一部关于江上渡船的长篇小说"
+
+
 def test_a_users_recipe_as_notepad_saves_it(path, crawled, caplog):
     book = chapters(3)
     with novel_site(book, "unknown-blog") as site:
@@ -53,23 +59,22 @@ def test_a_users_recipe_as_notepad_saves_it(path, crawled, caplog):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"link = 'a'", "keys are: like, url"),
+        (b"link = 'a'", 'Did you mean "links"'),
         (b"links = 'a >'", "isn't a CSS selector"),
-        (b"body = [1]", "must be a CSS selector"),
+        (b"body = [1]", "text in quotes"),
         (b"chapters = '120'", "whole number"),
         (b"chapters = true", "whole number"),
         (b"url = 3", "text in quotes"),
-        (b"like = '../x'", "no site named"),
+        (b"like = '../x'", "Unknown site"),
         (b"encoding = 'rot13'", "isn't an encoding"),
         (b"url = http://x", "line 1"),
-        pytest.param(b"a = " + b"[" * 9000, "isn't valid TOML", id="deep"),
-        pytest.param(b"#" * 70_000, "too large", id="large"),
-        (RECIPE.encode("gb18030"), "Save it as UTF-8"),
+        pytest.param(b"a = " + b"[" * 9000, "is not valid TOML", id="deep"),
+        pytest.param(b"#" * (1 << 21), "too large", id="large"),
     ],
 )
 def test_bad_recipes(content, message, path):
     path.write_bytes(content)
-    with pytest.raises(CrawlError, match=message):
+    with pytest.raises(TokbenchError, match=message):
         read_recipe(path)
 
 
@@ -77,7 +82,7 @@ SELECTOR_PARTS = [*"ap.#>+~,*|&[]()=^$\"'\\: -019n@\0红", "ffffff", "::", "/*",
 SELECTOR_PARTS += [f":{name}(" for name in ("not", "has", "is", "nth-child", "lang", "dir", "contains")]
 TEXTS = st.text() | st.lists(st.sampled_from(SELECTOR_PARTS), max_size=10).map("".join)
 VALUES = st.recursive(TEXTS | st.integers() | st.booleans() | st.floats(), st.lists, max_leaves=3)
-TABLES = st.dictionaries(st.sampled_from(KEYS), VALUES, max_size=2).map(
+TABLES = st.dictionaries(st.sampled_from(list(RecipeTable.model_fields)), VALUES, max_size=2).map(
     lambda table: "\n".join(f"{key} = {json.dumps(table[key], ensure_ascii=False)}" for key in table).encode()
 )
 DAMAGED = st.builds(
@@ -92,7 +97,7 @@ DAMAGED = st.builds(
 @given(content=TABLES | DAMAGED)
 def test_any_file_is_a_usable_recipe_or_a_clear_error(content, path):
     path.write_bytes(content)
-    with suppress(CrawlError):
+    with suppress(TokbenchError):
         recipe = read_recipe(path)
         resolve(recipe.url)
         for selector in recipe.links + recipe.body + recipe.drop:

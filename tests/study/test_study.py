@@ -79,7 +79,7 @@ def test_a_second_run_reuses_only_what_is_unchanged(cli, study, tmp_path, traine
         ('"bpe-gpt2"', '"BPE"', "same name"),
         ("split =", "spilt =", '"split"'),
         ("options.word", "options.char", "bpe, word"),
-        ("seed = 1", "seed = true", "integer"),
+        ("seed = 1", "seed = true", "whole number"),
         ('"stop.txt"', '"C:\\stop.txt"', "single quotes"),
     ],
 )

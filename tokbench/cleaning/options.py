@@ -15,9 +15,9 @@ from tokbench.cleaning.rules import SENTENCE_ENDS, EachLine, Edit, Rule, edited
 from tokbench.errors import TokbenchError
 from tokbench.extras import require
 
-FORMS = ("NFC", "NFKC", "NFD", "NFKD")
 # OpenCC's names for the conversion to each script, and for the one back.
-CONVERSIONS = {"simplified": ("t2s", "s2t"), "traditional": ("s2t", "t2s")}
+_CONVERSIONS = {"simplified": ("t2s", "s2t"), "traditional": ("s2t", "t2s")}
+_CHOICES = {"normalize": ("NFC", "NFKC", "NFD", "NFKD"), "convert": tuple(_CONVERSIONS)}
 
 _LINE = re.compile(r"[^\n]+")
 _WRAPPED_WIDTHS = range(50, 200)
@@ -43,15 +43,21 @@ class Options:
 
     @classmethod
     def checked(cls, given: dict[str, Any]) -> Self:
-        names = [field.name for field in fields(cls)]
-        if mistyped := sorted(given.keys() - names):
-            raise unknown("cleaning rule", mistyped[0], names)
-        for name, choices in (("normalize", FORMS), ("convert", CONVERSIONS)):
-            if given.get(name) is not None:
-                given = given | {name: choice(f"--{name} value", given[name], choices)}
-        options = cls(**given)
-        if not isinstance(options.min_length, int) or options.min_length < 0:
-            raise TokbenchError(f"--min-length takes a number of characters, not {options.min_length!r}.")
+        declared = {field.name: field for field in fields(cls)}
+        values: dict[str, Any] = {}
+        for name, value in given.items():
+            if name not in declared:
+                raise unknown("cleaning rule", name, declared)
+            if value is None or value == declared[name].default:
+                continue
+            flag = "--" + name.replace("_", "-")
+            if name in _CHOICES:
+                values[name] = choice(f"{flag} value", value, _CHOICES[name])
+            else:
+                from tokbench.validation import parse_option
+
+                values[name] = parse_option(flag, value, declared[name].type)
+        options = cls(**values)
         if options.convert:
             require("opencc", "opencc")
         if options.near_duplicates:
@@ -63,7 +69,7 @@ class Options:
         if self.normalize:
             fixes["normalize"] = partial(unicodedata.normalize, self.normalize)  # type: ignore[arg-type]
         if self.convert:
-            fixes["convert"] = partial(_convert, *CONVERSIONS[self.convert])
+            fixes["convert"] = partial(_convert, *_CONVERSIONS[self.convert])
         if self.lowercase:
             fixes["lowercase"] = str.lower
         if self.letters_only:

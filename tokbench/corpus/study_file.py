@@ -4,9 +4,9 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from crawlers.recipe import site_names
 from tokbench.corpus.corpus import Corpus
@@ -16,9 +16,9 @@ from tokbench.corpus.sources import is_file_url, is_url
 from tokbench.errors import TokbenchError
 from tokbench.files import expanded
 from tokbench.progress import log
-from tokbench.validation import Table, validating
+from tokbench.validation import Strings, Table, validating
 
-LARGEST_STUDY = 1 << 20
+_LARGEST_TOML = 1 << 20
 
 
 class CorpusTable(Table):
@@ -26,7 +26,7 @@ class CorpusTable(Table):
     name: str | None = Field(None, min_length=1)
     weight: float | None = Field(None, gt=0, allow_inf_nan=False)
     encoding: str | None = None
-    field: Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] | None = None
+    field: Strings | None = None
     documents: str | None = None
     format: str | None = None
 
@@ -47,10 +47,10 @@ class StudyCorpora(Table):
 
 
 @contextmanager
-def parsing_study(path: Path) -> Iterator[dict[str, Any]]:
+def parsing_toml(path: Path) -> Iterator[dict[str, Any]]:
     """Yield the file's table. A fault in it, found here or in the block, names the file."""
-    if path.is_file() and path.stat().st_size > LARGEST_STUDY:
-        raise TokbenchError(f"{path} is over {LARGEST_STUDY >> 20} MiB, so it is no study.")
+    if path.is_file() and path.stat().st_size > _LARGEST_TOML:
+        raise TokbenchError(f"{path} is over {_LARGEST_TOML >> 20} MiB, too large for a study or a recipe.")
     text = read_text(path)
     try:
         with validating():
@@ -64,7 +64,7 @@ def parsing_study(path: Path) -> Iterator[dict[str, Any]]:
 
 def read_mixture(path: Path, reading: Mapping[str, Any]) -> Corpus:
     """A study's corpora as one. `reading` is for those that don't set their own flags."""
-    with parsing_study(path) as table:
+    with parsing_toml(path) as table:
         own = {key: value for key, value in table.items() if key.lower() in StudyCorpora.model_fields}
         if "corpora" not in map(str.lower, own):
             raise TokbenchError("It lists no `corpora`. To read it as text, give --format text.")

@@ -9,12 +9,14 @@ from urllib.parse import unquote
 
 from crawlers import CrawlError, Recipe
 from crawlers.errors import IncompleteError, NoContentsError
-from crawlers.recipe import built_in, read_recipe, read_table, site_names
+from crawlers.recipe import built_in, site_names
+from tokbench.corpus.recipe_file import read_recipe
 from tokbench.corpus.sources import FORMATS, PACKED_ENDINGS
+from tokbench.corpus.study_file import parsing_toml
 from tokbench.display import visible
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, check_outputs, expanded, replacing, with_ending
-from tokbench.ownership import BOOK, CRAWL_JOURNAL, protecting_inputs, record_inputs
+from tokbench.ownership import BOOK, CRAWL_JOURNAL, protecting_inputs
 from tokbench.progress import log, task
 
 
@@ -87,8 +89,8 @@ def crawl(
 def is_site(source: str) -> bool:
     """Whether `source` is a built-in site or a recipe file. A study is a `.toml` too, but has `corpora`."""
     if _is_toml(source):
-        with suppress(CrawlError):
-            keys = read_table(Path(source)).keys()
+        with suppress(TokbenchError), parsing_toml(Path(source)) as table:
+            keys = {key.lower() for key in table}
             return "corpora" not in keys and not keys.isdisjoint({"url", "like", "links", "body"})
     return source.lower() in site_names()
 
@@ -120,7 +122,6 @@ def _recipe(source: str, url: str | None) -> Recipe:
         return Recipe(site_name(source), url=source)
     if _is_toml(source):
         recipe = read_recipe(Path(source))
-        record_inputs([Path(source)])
         if not (recipe.url or url):
             raise CrawlError(f'The recipe {source} needs the contents page\'s address: url = "https://..."')
         return recipe

@@ -14,7 +14,7 @@ from tokbench.corpus import CorpusLike, Mixture
 from tokbench.corpus.mixture import check_weights
 from tokbench.corpus.reading import is_toml, list_places
 from tokbench.corpus.sources import is_file_url, is_url
-from tokbench.corpus.study_file import StudyCorpora, parsing_study, resolve
+from tokbench.corpus.study_file import StudyCorpora, parsing_toml, resolve
 from tokbench.errors import TokbenchError
 from tokbench.files import expanded
 from tokbench.study.crawl import is_site
@@ -126,7 +126,7 @@ class _StudyFile(StudyCorpora):
 
 def read_study(path: Path, reading: Mapping[str, Any] | None = None) -> Study:
     """`reading` holds the reading flags for corpora that don't set their own."""
-    with parsing_study(path) as table:
+    with parsing_toml(path) as table:
         return _build_study(_StudyFile.model_validate(table), path.parent, reading or {})
 
 

@@ -1,35 +1,16 @@
 """A kind: a name, typed options, and a function from a corpus to a tokenizer."""
 
-import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from tokbench.checks import choice, unknown
+from tokbench.checks import choice, invalid, unknown
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers.base import LARGEST_VOCABULARY, Tokenizer
 
 if TYPE_CHECKING:
     from tokbench.corpus import Corpus
-
-_TRUTHS = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
-_EXPECTED: dict[Any, str] = {
-    bool: "true or false",
-    int: "a whole number, 0 or more",
-    float: "a number",
-    str: "text",
-    list: "a list separated by commas",
-}
 
 
 class TooSmallError(TokbenchError):
@@ -49,25 +30,14 @@ class Option:
         """The typed value of what came from Python or, as a string, from `--set`."""
         if self.choices:
             return choice(f"{name} value", value, self.choices)
-        try:
-            return self._convert(value)
-        except (KeyError, TypeError, ValueError) as error:
-            expected = _EXPECTED.get(self.type, f"another value ({error})")
-            raise TokbenchError(f'The option {name} takes {expected}, not "{value}".') from None
+        if self.type in (bool, int, float):
+            from tokbench.validation import parse_option
 
-    def _convert(self, value: Any) -> Any:
-        if self.type is bool:
-            return _TRUTHS[str(value).strip().lower()]
-        if self.type is list:
-            return [
-                item for item in (value.split(",") if isinstance(value, str) else map(str, value)) if item
-            ]
-        if self.type in (int, float):
-            number = self.type(str(value))
-            if not (0 <= number < 2**63 and math.isfinite(number)):
-                raise ValueError(value)
-            return number
-        return self.type(value)
+            return parse_option(name, str(value).strip(), self.type)
+        try:
+            return _as_list(value) if self.type is list else self.type(value)
+        except (KeyError, TypeError, ValueError) as error:
+            raise invalid(name, value, str(error)) from None
 
 
 @dataclass(frozen=True)
@@ -141,3 +111,8 @@ def share_out(options: Mapping[str, Any], kinds: Sequence[Kind]) -> dict[str, di
         for kind in accepting:
             shares[kind.name][name] = value
     return shares
+
+
+def _as_list(value: Any) -> list[str]:
+    items = value.split(",") if isinstance(value, str) else map(str, value)
+    return list(filter(None, items))
