@@ -105,3 +105,10 @@ def test_a_padded_batch(trained):
     assert tokenizer.encode_padded([]).ids.shape == (0, 0)
     with pytest.raises(TokbenchError, match="2 or more"):
         tokenizer.encode_padded(["a"], bos=True, eos=True, max_length=1)
+
+
+@pytest.mark.parametrize("kind", ["char", "word", "bpe"])
+def test_copies_keep_their_own_configurations_in_a_worker_too(trained, kind):
+    copies = [trained(kind).with_config(chat_template=source) for source in "AB"]
+    copies += [pickle.loads(pickle.dumps(each)) for each in copies]
+    assert [each.chat_template for each in copies] == [*"ABAB"]

@@ -1,6 +1,5 @@
 """The one interface of every tokenizer."""
 
-import copy
 import hashlib
 import operator
 import os
@@ -270,7 +269,8 @@ class Tokenizer(TokenTable):
         """The same model with another `config`, or with some roles or the default template changed."""
         config = config or self.config
         template = {} if chat_template is None else {DEFAULT_TEMPLATE: chat_template}
-        tokenizer = copy.copy(self)
+        tokenizer = object.__new__(type(self))  # `copy` may give a shared one, as unpickling does.
+        vars(tokenizer).update(self.__getstate__())
         tokenizer.config = replace(
             config,
             roles={**config.roles, **(roles or {})},

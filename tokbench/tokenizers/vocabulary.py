@@ -158,7 +158,7 @@ class VocabularyTokenizer(JsonTokenizer):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It is sent with every shard. Packed, a large vocabulary is unpickled once in each worker."""
-        return _unpack, (self._packed,), {"meta": self.meta}
+        return _unpack, (self._packed, pickle.dumps((self.meta, self.config)))
 
     @cached_property
     def _packed(self) -> bytes:
@@ -193,9 +193,11 @@ class VocabularyTokenizer(JsonTokenizer):
 
 
 @lru_cache(maxsize=2)
-def _unpack(packed: bytes) -> Any:
+def _unpack(packed: bytes, described: bytes) -> Any:
     kind, rules, vocabulary = pickle.loads(packed)
-    return kind(rules, vocabulary)
+    tokenizer = kind(rules, vocabulary)
+    tokenizer.meta, tokenizer.config = pickle.loads(described)
+    return tokenizer
 
 
 def numbering() -> dict[Any, int]:
