@@ -16,7 +16,7 @@ from tokenizers import Regex, models, pre_tokenizers, trainers
 import tokbench
 from tokbench.arrays import TextBlock
 from tokbench.corpus import Corpus, read_corpus
-from tokbench.engine import patterns
+from tokbench.engine import automaton, patterns
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers.alphabet import BYTE_ALPHABET, from_alphabet
 from tokbench.tokenizers.byte_level import ByteLevelBPE
@@ -47,6 +47,10 @@ def texts(shared):
 @pytest.fixture(scope="module")
 def spec(sample):
     return json.loads(tokbench.train("bpe", sample, 3000, split="o200k").model_bytes())
+
+
+def to_json(bpe, special_tokens):
+    return HuggingFaceTokenizer.of(bpe.to_model(special_tokens)).model_bytes()
 
 
 def library_ids(model, texts):
@@ -88,7 +92,7 @@ def test_the_merges_are_hugging_faces(shared, name, lines, pattern):
 def test_ids_of_trained_kinds(trained, texts, kind):
     model = trained(kind).model_bytes()
     bpe = HuggingFaceTokenizer(model).byte_bpe
-    assert bpe.is_compiled
+    assert automaton.is_compiled(bpe.split)
     assert bpe.encode(TextBlock.of(texts)).tolist() == library_ids(model, texts)
 
 
@@ -122,7 +126,7 @@ def test_ids_of_gpt2_and_of_its_extension(hub, texts, novel):
     larger = bpe.with_merges(bpe.extended(read_corpus(novel), 20_000))
     assert len(set(larger.tokens)) == len(larger.tokens) > 2**16
     assert larger.encode(TextBlock.of(texts)).tolist() == library_ids(
-        larger.to_json(gpt2.special_tokens), texts
+        to_json(larger, gpt2.special_tokens), texts
     )
     new = [token for token in larger.tokens[50_257:] if token.decode(errors="ignore").encode() == token]
     alone = replace(larger, split=()).encode(TextBlock.of_bytes(new))
@@ -134,11 +138,11 @@ def test_ids_of_tiktoken(tiktoken_cache, texts, name):
     library = tiktoken.get_encoding(name)
     bpe = ByteLevelBPE.from_ranks(library._mergeable_ranks, library._pat_str)
     expected = list(map(library.encode_ordinary, texts))
-    assert bpe.is_compiled
+    assert automaton.is_compiled(bpe.split)
     assert bpe.encode(TextBlock.of(texts)).tolist() == expected
-    model = bpe.to_json(library._special_tokens)
+    model = to_json(bpe, library._special_tokens)
     assert library_ids(model, texts) == expected
-    assert HuggingFaceTokenizer(model).byte_bpe.is_compiled
+    assert automaton.is_compiled(HuggingFaceTokenizer(model).byte_bpe.split)
 
 
 @pytest.mark.parametrize("pattern", [r"[\p{L}&&[^\p{Han}]]+|[\s\S]", r"[\w&&\D]+|[\s\S]", patterns.CL100K])
@@ -161,7 +165,7 @@ def test_tokenizers_1_gives_our_ids(tokenizers_1, trained, texts, tmp_path):
     words = trained("bpe").byte_bpe
     others = [replace(words, split=split) for split in (*patterns.NAMED.values(), (), (r"\d{1,3}+|\s+$",))]
     for bpe in [words, trained("superword").byte_bpe, *others]:
-        (tmp_path / "tokenizer.json").write_bytes(bpe.to_json({"<|endoftext|>": len(bpe.tokens) - 1}))
+        (tmp_path / "tokenizer.json").write_bytes(to_json(bpe, {"<|endoftext|>": len(bpe.tokens) - 1}))
         command = [tokenizers_1, "-c", program, tmp_path / "tokenizer.json"]
         done = subprocess.run(command, input=json.dumps(texts).encode(), capture_output=True, check=True)
         assert json.loads(done.stdout) == bpe.encode(TextBlock.of(texts)).tolist()
@@ -235,7 +239,7 @@ def test_variants_of_the_format(spec, texts, path, value):
     model = json.dumps(variant).encode()
     bpe, expected = HuggingFaceTokenizer(model).byte_bpe, library_ids(model, texts)
     assert bpe.encode(TextBlock.of(texts)).tolist() == expected
-    assert library_ids(bpe.to_json({}), texts) == expected
+    assert library_ids(to_json(bpe, {}), texts) == expected
 
 
 def test_ranks_must_cover_every_byte():

@@ -22,7 +22,6 @@ from tokbench.evaluation.results import CorpusResult, Evaluation, Extent, Method
 from tokbench.evaluation.scoring import EncodedText, Floats, Goal, Scorer, cross_fitted, reading_share
 from tokbench.parallel import ordered_map, using
 from tokbench.tokenizers import Tokenizer
-from tokbench.tokenizers.bulk import pipeline_for
 
 FIT_BYTES = 2_500_000
 _TIMED_BYTES = 100_000
@@ -203,7 +202,7 @@ def _speed(tokenizer: Tokenizer, text: TextBlock, work: int) -> float | None:
     if len(text.data) < _LEAST_TIMED_BYTES:
         return None
     warm_up = TextBlock.of(["Start up."])
-    if pipeline := pipeline_for(tokenizer, work):
+    if pipeline := tokenizer.pipeline_for(work):
         pipeline.encode(warm_up)
     else:
         tokenizer.encode_batch(warm_up)

@@ -17,7 +17,6 @@ from tokbench.arrays import (
     spans_to_indices,
 )
 from tokbench.tokenizers import Tokenizer
-from tokbench.tokenizers.bulk import pipeline_for
 from tokbench.tokenizers.spans import character_offsets
 
 _CODE_BITS = 21
@@ -118,7 +117,7 @@ def unknown_characters(tokenizer: Tokenizer, block: TextBlock, aligned: AlignedB
 
 def is_spelt_exactly(tokenizer: Tokenizer, block: TextBlock, aligned: AlignedBatch) -> bool:
     """A byte-level BPE decodes by joining its tokens' bytes, so its round trip needs no strings."""
-    if not (pipeline_for(tokenizer, len(block.data)) and tokenizer.model and tokenizer.model.is_byte_level):
+    if not (tokenizer.pipeline_for(len(block.data)) and tokenizer.model and tokenizer.model.is_byte_level):
         return False
     opening = aligned.ids[:_PROBED_TOKENS].tolist()
     joined = b"".join(tokenizer.token_bytes[id] for id in opening)

@@ -1,21 +1,18 @@
 """The one interface of every tokenizer."""
 
 import hashlib
-import operator
 import os
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tokbench.arrays import AlignedBatch, Offsets, TextBlock, TokenBatch, lengths_of, offsets_of
+from tokbench.arrays import AlignedBatch, TextBlock, TokenBatch
 from tokbench.checks import check_whole
 from tokbench.display import excerpt, utf8, visible
 from tokbench.errors import TokbenchError
@@ -23,18 +20,19 @@ from tokbench.files import PathLike, with_ending, write_files
 from tokbench.ownership import TOKENIZER
 from tokbench.tokenizers import spans, tokenizer_json
 from tokbench.tokenizers.config import DEFAULT_TEMPLATE, Config
-from tokbench.tokenizers.config import END_OF_TEXT as END_OF_TEXT
 from tokbench.tokenizers.metadata import Metadata
-from tokbench.tokenizers.model import LARGEST_VOCABULARY as LARGEST_VOCABULARY
 from tokbench.tokenizers.model import AddedToken, Inexact, Model
 from tokbench.tokenizers.padding import PaddedBatch, pad, surround, truncate
 from tokbench.tokenizers.sampling import Sampling
 from tokbench.tokenizers.token_table import TokenTable
 
 if TYPE_CHECKING:
+    from tokbench.engine.pipeline import Pipeline
     from tokbench.tokenizers.byte_level import ByteLevelBPE
+    from tokbench.tokenizers.compiling.decoders import Decoder
 
-_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+# From so many characters or ids on, one text is handled as a batch is.
+_LONG_TEXT = 20_000
 _PROBE = "Aa  b，\t龘😀 \n"
 
 
@@ -93,12 +91,6 @@ class Tokenizer(TokenTable):
     def decode_texts(self, batch: TokenBatch) -> list[str]:
         return [self.decode_ids(row) for row in batch.tolist()]
 
-    def decode_by_joining(self, batch: TokenBatch) -> list[str]:
-        """A quick `decode_texts` for a tokenizer that decodes by joining its tokens' bytes."""
-        data = b"".join(self._token_objects[batch.ids].tolist())
-        edges = offsets_of(self.token_lengths[batch.ids])[batch.offsets].tolist()
-        return [data[start:end].decode(errors="replace") for start, end in pairwise(edges)]
-
     def locate(self, block: TextBlock) -> AlignedBatch:
         """Encode with spans, for text that the tokens don't simply spell."""
         return spans.align_by_search(block, self.encode_block(block), self.token_bytes)
@@ -121,8 +113,7 @@ class Tokenizer(TokenTable):
         """The same tokenizer in neutral terms, which export, extension and merge replay work on."""
         return None
 
-    @cached_property
-    def added_tokens(self) -> tuple[AddedToken, ...]:
+    def list_added_tokens(self) -> tuple[AddedToken, ...]:
         return self.model.added_tokens if self.model else ()
 
     def run_model(self, model: Model) -> "Tokenizer":
@@ -143,6 +134,14 @@ class Tokenizer(TokenTable):
     @cached_property
     def byte_bpe(self) -> "ByteLevelBPE | None":
         """The merges and the split, if this is a plain byte-level BPE that our engine can train further."""
+        return None
+
+    def pipeline_for(self, size: int) -> "Pipeline | None":
+        """Our engine's tables, if it can run this tokenizer and that pays for `size` bytes."""
+        return None
+
+    def decoder_for(self, size: int) -> "Decoder | None":
+        """The same for decoding `size` ids."""
         return None
 
     # What callers use.
@@ -167,19 +166,21 @@ class Tokenizer(TokenTable):
                 f"encode takes one string, not {type(text).__name__}. For many, use encode_batch."
             )
         utf8(text)
-        if dropout is not None or alpha is not None:
-            batch = self.encode_batch(
-                [text], special, bos=bos, eos=eos, dropout=dropout, alpha=alpha, seed=seed
-            )
-            return list(batch.ids.tolist())
-        ids = self._encode_one(text, special)
+        if dropout is not None or alpha is not None or len(text) >= _LONG_TEXT:
+            batch = self.encode_batch([text], special, dropout=dropout, alpha=alpha, seed=seed)
+            ids: list[int] = batch.ids.tolist()
+        else:
+            ids = self.encode_with_special(text) if special else self.encode_text(text)
         if not (bos or eos):
             return ids
         before, after = self._ends(bos, eos)
         return before + ids + after
 
     def decode(self, ids: Iterable[int], *, skip_special: bool = False) -> str:
-        return self._decode_one(self._checked(ids, skip_special))
+        checked = self._checked(ids, skip_special)
+        if len(checked) >= _LONG_TEXT and (decoder := self.decoder_for(len(checked))):
+            return decoder.decode(TokenBatch.of([checked]), self.decode_ids)[0]
+        return self.decode_ids(checked)
 
     def encode_batch(
         self,
@@ -196,12 +197,15 @@ class Tokenizer(TokenTable):
         if isinstance(texts, str):
             raise TokbenchError("encode_batch takes a list of texts. For one text, use encode.")
         listed = texts if isinstance(texts, TextBlock | list) else list(texts)
+        size = len(listed.data) if isinstance(listed, TextBlock) else sum(map(len, listed))
         if sampling := Sampling.checked(dropout, alpha, seed):
-            batch = self._sample(
-                listed if isinstance(listed, TextBlock) else TextBlock.of(listed), special, sampling
-            )
+            batch = sampling.encode(self, _as_block(listed), special)
+        elif pipeline := self.pipeline_for(size):
+            batch = pipeline.encode(listed, special)
+        elif special:
+            batch = TokenBatch.of([self.encode_with_special(text) for text in _as_block(listed)])
         else:
-            batch = self._encode_many(listed, special)
+            batch = self.encode_block(_as_block(listed)) if len(listed) else TokenBatch.of([])
         return surround(batch, *self._ends(bos, eos)) if bos or eos else batch
 
     def encode_padded(
@@ -231,7 +235,9 @@ class Tokenizer(TokenTable):
         if len(batch.ids):
             self._check_id(int(batch.ids.min()))
             self._check_id(int(batch.ids.max()))
-        return self._decode_many(batch) if len(batch) else []
+        if decoder := self.decoder_for(len(batch.ids)):
+            return decoder.decode(batch, self.decode_ids)
+        return self.decode_texts(batch) if len(batch) else []
 
     def align(self, block: TextBlock) -> AlignedBatch:
         """`encode_batch`, with the bytes of the block that each token stands for."""
@@ -314,47 +320,11 @@ class Tokenizer(TokenTable):
         cached = [name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)]
         return {name: value for name, value in vars(self).items() if name not in cached}
 
-    def _encode_one(self, text: str, special: bool) -> list[int]:
-        return self.encode_with_special(text) if special else self.encode_text(text)
-
-    def _sample(self, block: TextBlock, special: bool, sampling: Sampling) -> TokenBatch:
-        return sampling.encode(self.model, None, block, special)
-
-    def _encode_many(self, texts: Sequence[str] | TextBlock, special: bool) -> TokenBatch:
-        if special:
-            return TokenBatch.of([self.encode(text, special=True) for text in texts])
-        block = texts if isinstance(texts, TextBlock) else TextBlock.of(texts)
-        return self.encode_block(block) if len(block) else TokenBatch.of([])
-
-    def _checked(self, ids: Iterable[int], skip_special: bool) -> list[int]:
-        checked = ids.tolist() if isinstance(ids, np.ndarray) else list(map(operator.index, ids))
-        if checked:
-            self._check_id(min(checked))
-            self._check_id(max(checked))
-        return [id for id in checked if id not in self._special_ids] if skip_special else checked
-
-    def _decode_one(self, ids: list[int]) -> str:
-        return self.decode_ids(ids)
-
-    def _decode_many(self, batch: TokenBatch) -> list[str]:
-        return self.decode_texts(batch)
-
-    def _ends(self, bos: bool, eos: bool) -> tuple[list[int], list[int]]:
-        """The ids to put before and after a text. BERT's are its `cls` and `sep`."""
-        return [self._needed_id("bos", "cls")] if bos else [], [self._needed_id("eos", "sep")] if eos else []
-
-    def _needed_id(self, role: str, substitute: str) -> int:
-        id = self.role_id(role if role in self.roles else substitute)
-        if id is None:
-            raise TokbenchError(
-                f"This tokenizer has no {role} token. Train it with --role {role}=TOKEN, or give one of its "
-                f'tokens that role: tokenizer.with_config(roles={{"{role}": TOKEN}}).'
-            )
-        return id
-
     def _locate_bytes(self, block: TextBlock) -> AlignedBatch:
-        aligned = self.locate(block)
-        if self._tail_lengths.any():
+        pipeline = self.pipeline_for(len(block.data))
+        aligned = pipeline.align(block, self._spellings) if pipeline else None
+        if aligned is None:
+            aligned = self.locate(block)
             spans.align_partial_characters(block, aligned, self.token_bytes, self._tail_lengths)
         return aligned
 
@@ -364,22 +334,12 @@ class Tokenizer(TokenTable):
         return self.with_model(self.model)
 
     @cached_property
-    def _special_ids(self) -> frozenset[int]:
-        return frozenset(self.special_tokens.values())
-
-    @cached_property
-    def _token_objects(self) -> NDArray[np.object_]:
-        return np.array(self.token_bytes, object)
-
-    @cached_property
     def _spells_text(self) -> bool:
         return b"".join(self.token_bytes[id] for id in self.encode_text(_PROBE)) == _PROBE.encode()
 
-    @cached_property
-    def _tail_lengths(self) -> Offsets:
-        return self.token_lengths - lengths_of(
-            [data.lstrip(_CONTINUATION_BYTES) for data in self.token_bytes]
-        )
+
+def _as_block(texts: Sequence[str] | TextBlock) -> TextBlock:
+    return texts if isinstance(texts, TextBlock) else TextBlock.of(texts)
 
 
 def model_path(prefix: PathLike) -> Path:

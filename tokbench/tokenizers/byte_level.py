@@ -16,7 +16,6 @@ from tokbench.arrays import TextBlock, TokenBatch, lengths_of
 from tokbench.corpus import Corpus
 from tokbench.engine import automaton, patterns
 from tokbench.errors import TokbenchError
-from tokbench.tokenizers import tokenizer_json
 from tokbench.tokenizers.alphabet import (
     BYTE_ALPHABET,
     BYTE_ORDER,
@@ -107,14 +106,6 @@ class ByteLevelBPE:
             merges=merges,
             ignore_merges=self.ignore_merges,
         )
-
-    def to_json(self, special_tokens: dict[str, int]) -> bytes:
-        return tokenizer_json.write(self.to_model(special_tokens))
-
-    @property
-    def is_compiled(self) -> bool:
-        """Whether the split is compiled. If not, the libraries are quicker than `encode`."""
-        return automaton.is_compiled(self.split)
 
     def encode(self, block: TextBlock) -> TokenBatch:
         """Each document's ids, on `parallel.worker_count()` threads."""

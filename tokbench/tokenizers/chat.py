@@ -57,7 +57,7 @@ class ChatRenderer:
                 "or in Python give it one with tokenizer.with_config(chat_template=SOURCE)."
             )
         variables = {f"{role}_token": name for role, name in tokenizer.roles.items()}
-        added = [token.content for token in tokenizer.added_tokens]
+        added = [token.content for token in tokenizer.list_added_tokens()]
         prepare = partial(
             ChatTemplate, variables=variables, special=list(tokenizer.special_tokens), added=added
         )

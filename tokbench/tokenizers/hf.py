@@ -26,14 +26,15 @@ class HuggingFaceTokenizer(LibraryTokenizer):
     meta = Metadata("huggingface")
     library_name = "tokenizers"
 
-    def __init__(self, model: bytes) -> None:
+    def __init__(self, model: bytes, parsed: Model | None = None) -> None:
+        """`parsed` is what the file holds, if that is known already."""
         self._data = model
+        if parsed:
+            self.model = parsed
 
     @classmethod
     def of(cls, model: Model) -> "HuggingFaceTokenizer":
-        tokenizer = cls(tokenizer_json.write(model))
-        tokenizer.model = model  # Known already, so the file need not be parsed for it.
-        return tokenizer
+        return cls(tokenizer_json.write(model), model)
 
     @cached_property
     def library(self) -> Any:
@@ -44,8 +45,7 @@ class HuggingFaceTokenizer(LibraryTokenizer):
         with explained(Damaged):
             return tokenizer_json.read(self._data, lambda: self.library)
 
-    @cached_property
-    def added_tokens(self) -> tuple[AddedToken, ...]:
+    def list_added_tokens(self) -> tuple[AddedToken, ...]:
         """From the library if that is open, so that a short text doesn't have the file parsed twice."""
         if "library" in vars(self):
             return tokenizer_json.added_tokens_as_read(self.library)
@@ -75,9 +75,7 @@ class HuggingFaceTokenizer(LibraryTokenizer):
             super().check()
 
     def run_model(self, model: Model) -> Tokenizer:
-        tokenizer = HuggingFaceTokenizer(tokenizer_json.rewrite(self._data, self.model, model))
-        tokenizer.model = model  # Known already, so the file need not be parsed for it.
-        return tokenizer
+        return HuggingFaceTokenizer(tokenizer_json.rewrite(self._data, self.model, model), model)
 
     def to_tokenizer_json(self) -> bytes:
         return tokenizer_json.without_run_settings(self._data)
@@ -89,9 +87,6 @@ class HuggingFaceTokenizer(LibraryTokenizer):
         if pre_tokenizer is None:
             return [text]
         return [pre_token for pre_token, _ in pre_tokenizer.pre_tokenize_str(text)]
-
-    def model_bytes(self) -> bytes:
-        return self._data
 
     def encode_text(self, text: str) -> list[int]:
         return _ids(self.library, text)
@@ -120,11 +115,8 @@ class HuggingFaceTokenizer(LibraryTokenizer):
 
     def decode_texts(self, batch: TokenBatch) -> list[str]:
         if self._decodes_bytes:
-            return self.decode_by_joining(batch)
+            return super().decode_texts(batch)
         return list(self.library.decode_batch(batch.tolist(), skip_special_tokens=False))
-
-    def list_token_bytes(self) -> list[bytes]:
-        return self.model.token_bytes()
 
     def list_tokens(self) -> list[str]:
         # Byte-level tokens such as "å®Ŀçİī" mean nothing to a reader.
@@ -140,14 +132,6 @@ class HuggingFaceTokenizer(LibraryTokenizer):
     @cached_property
     def vocab_size(self) -> int:
         return len(self.model.tokens)
-
-    @cached_property
-    def special_tokens(self) -> dict[str, int]:
-        return {token.content: token.id for token in self.added_tokens if token.special}
-
-    @property
-    def unk_id(self) -> int | None:
-        return self.model.unk_id
 
     @cached_property
     def _decodes_bytes(self) -> bool:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import tiktoken
 
-from tokbench.arrays import TokenBatch
 from tokbench.checks import unknown
 from tokbench.engine import automaton, patterns
 from tokbench.errors import TokbenchError
@@ -23,7 +22,7 @@ from tokbench.tokenizers.bulk import LibraryTokenizer
 from tokbench.tokenizers.byte_level import ByteLevelBPE, byte_level_steps
 from tokbench.tokenizers.config import Config
 from tokbench.tokenizers.metadata import Metadata
-from tokbench.tokenizers.model import BPE, Model, as_added, by_id
+from tokbench.tokenizers.model import BPE, AddedToken, Model, as_added, by_id
 from tokbench.tokenizers.steps import NFC, ByteLevel
 
 if TYPE_CHECKING:
@@ -34,6 +33,7 @@ SIDE_FILE_VERSION = 1
 
 class TiktokenTokenizer(LibraryTokenizer):
     meta = Metadata("tiktoken")
+    unk_id = None
     library_name = "tiktoken"
 
     def __init__(
@@ -42,7 +42,7 @@ class TiktokenTokenizer(LibraryTokenizer):
         """With `composes`, text is put into NFC first, as Qwen's code does."""
         self.ranks = ranks
         self.pattern = pattern
-        self._special_tokens = special_tokens
+        self._added_tokens = as_added(special_tokens)
         self._normalizer = (NFC,) if composes else ()
 
     @classmethod
@@ -81,7 +81,7 @@ class TiktokenTokenizer(LibraryTokenizer):
         vocab = all_to_alphabet(self._by_rank)
         return BPE(
             vocab=vocab,
-            added_tokens=as_added(self.special_tokens),
+            added_tokens=self._added_tokens,
             normalizer=self._normalizer,
             pre_tokenizer=byte_level_steps((self.pattern,)),
             decoder=(ByteLevel(),),
@@ -108,9 +108,6 @@ class TiktokenTokenizer(LibraryTokenizer):
         pre_tokens = patterns.split_text(self._normalize(text), (self.pattern,))
         return [to_alphabet(pre_token.encode()) for pre_token in pre_tokens]
 
-    def model_bytes(self) -> bytes:
-        return self._json
-
     def encode_text(self, text: str) -> list[int]:
         try:
             return [*self.library.encode_ordinary(self._normalize(text))]
@@ -120,16 +117,12 @@ class TiktokenTokenizer(LibraryTokenizer):
                 raise
             raise TokbenchError(f"tiktoken can't split this text with its pattern: {error}") from None
 
-    def decode_texts(self, batch: TokenBatch) -> list[str]:
-        return self.decode_by_joining(batch)
-
     def list_token_bytes(self) -> list[bytes]:
-        tokens = by_id({name.encode(): id for name, id in self.special_tokens.items()}, b"")
-        return [special or token for special, token in zip_longest(tokens, self._by_rank, fillvalue=b"")]
+        special = by_id({name.encode(): id for name, id in self.special_tokens.items()}, b"")
+        return [name or token for name, token in zip_longest(special, self._by_rank, fillvalue=b"")]
 
-    @property
-    def special_tokens(self) -> dict[str, int]:
-        return self._special_tokens
+    def list_added_tokens(self) -> tuple[AddedToken, ...]:
+        return self._added_tokens
 
     def _normalize(self, text: str) -> str:
         return unicodedata.normalize("NFC", text) if self._normalizer else text
@@ -143,7 +136,7 @@ class TiktokenTokenizer(LibraryTokenizer):
         return ByteLevelBPE.from_ranks(self.ranks, self.pattern)
 
     @cached_property
-    def _json(self) -> bytes:
+    def _data(self) -> bytes:  # type: ignore[override]
         listed = self._merged.to_model(self.special_tokens)
         return tokenizer_json.write(replace(listed, normalizer=self._normalizer))
 

@@ -1,5 +1,6 @@
 """Random segmentations of a text, which make a model less dependent on the usual one."""
 
+import sys
 import zlib
 from dataclasses import asdict, dataclass
 from numbers import Real
@@ -11,10 +12,9 @@ from tokbench.arrays import Ids, Offsets, TextBlock, TokenBatch, offsets_of
 from tokbench.checks import check_whole
 from tokbench.errors import TokbenchError
 from tokbench.parallel import using
-from tokbench.tokenizers.model import BPE, Model, Unigram
+from tokbench.tokenizers.model import BPE, Unigram
 
 if TYPE_CHECKING:
-    from tokbench.engine.pipeline import Pipeline
     from tokbench.tokenizers.base import Tokenizer
 
 _MOST_ALPHA = 1000
@@ -43,10 +43,9 @@ class Sampling:
                 raise TokbenchError(f'--{name} is a number from 0 to {most}, such as 0.1, not "{value}".')
         return None if dropout == 0 else cls(dropout, alpha, seed)
 
-    def encode(
-        self, model: Model | None, pipeline: "Pipeline | None", block: TextBlock, special: bool
-    ) -> TokenBatch:
+    def encode(self, tokenizer: "Tokenizer", block: TextBlock, special: bool) -> TokenBatch:
         """The draws follow from the seed and the text, so one thread takes them in order."""
+        model, pipeline = tokenizer.model, tokenizer.pipeline_for(sys.maxsize)
         if not isinstance(model, BPE | Unigram):
             raise TokbenchError("Only BPE and Unigram tokenizers have other segmentations to sample.")
         name, amount = ("dropout", self.dropout) if isinstance(model, BPE) else ("alpha", self.alpha)

@@ -12,10 +12,10 @@ from typing import Any
 
 from tokbench.errors import TokbenchError, explained
 from tokbench.ownership import record_inputs
-from tokbench.tokenizers.base import LARGEST_VOCABULARY, Tokenizer
+from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.classes import ADDED_ENDS, class_defaults, class_of
 from tokbench.tokenizers.config import DEFAULT_TEMPLATE, ROLES, Config
-from tokbench.tokenizers.model import AddedToken, Inexact, Model, Unigram, as_added
+from tokbench.tokenizers.model import LARGEST_VOCABULARY, AddedToken, Inexact, Model, Unigram, as_added
 from tokbench.tokenizers.steps import Named, Prepend, SentencePieceRules
 from tokbench.tokenizers.tokenizer_json import read_added_token
 
@@ -131,7 +131,7 @@ def _with_listed_tokens(tokenizer: Tokenizer, side: SideFiles, path: Path, named
         if tokenizer.library_name == "sentencepiece" and tokenizer.model:
             return _configure_sentencepiece(tokenizer, tokenizer.model, side, path.name, named_itself)
         # The file's own added tokens keep the ids that its library gives them, as in transformers.
-        own = {token.content for token in tokenizer.added_tokens} if side.tokens else set()
+        own = {token.content for token in tokenizer.list_added_tokens()} if side.tokens else set()
         others = [token for token in side.tokens if token.content not in own]
         if others and tokenizer.model:
             return tokenizer.with_model(_add_tokens(tokenizer.model, others))

@@ -65,9 +65,6 @@ class SentencePieceTokenizer(LibraryTokenizer):
     def pre_tokenize(self, text: str) -> list[str]:
         return [self.library.normalize(text)]
 
-    def model_bytes(self) -> bytes:
-        return self._data
-
     def encode_text(self, text: str) -> list[int]:
         ids: list[int] = self.library.encode(text)
         return ids
@@ -103,23 +100,12 @@ class SentencePieceTokenizer(LibraryTokenizer):
     def list_tokens(self) -> list[str]:
         return self.model.tokens
 
-    def list_token_bytes(self) -> list[bytes]:
-        return self.model.token_bytes()
-
     def list_scores(self) -> Sequence[float]:
         return [float(f"{piece.score:.6g}") for piece in self.proto.pieces]
 
     @property
     def vocab_size(self) -> int:
         return len(self.proto.pieces)
-
-    @cached_property
-    def special_tokens(self) -> dict[str, int]:
-        return self.model.special_tokens
-
-    @property
-    def unk_id(self) -> int:
-        return int(self.library.unk_id())
 
     def list_roles(self) -> dict[str, str]:
         trainer = self.proto.trainer_spec

@@ -59,6 +59,8 @@ def align_partial_characters(
     """
     ids, starts, ends = aligned.ids, aligned.starts, aligned.ends
     inside = np.flatnonzero(tails[ids[1:]]) + 1
+    if not len(inside):
+        return
     offsets = character_offsets(block)
     character_ends = offsets[np.minimum(np.searchsorted(offsets, starts[inside], "right"), len(offsets) - 1)]
     following, after = 0, -1

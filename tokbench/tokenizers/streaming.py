@@ -13,7 +13,6 @@ from tokbench.arrays import LONGEST_WHOLE, Ids, Offsets, TextBlock, TokenBatch
 from tokbench.corpus import Corpus
 from tokbench.parallel import ordered_map
 from tokbench.tokenizers import Tokenizer
-from tokbench.tokenizers.bulk import pipeline_for
 from tokbench.tokenizers.sampling import Sampling, resample
 
 Result = TypeVar("Result")
@@ -53,7 +52,8 @@ def encode_corpus(
     sampling: Sampling | None = None,
 ) -> Iterator[tuple[Result, bool]]:
     """Yield `function(tokens)` for each block, and whether its last document ends there or in a later one."""
-    encoder, holds_gil = _Encoder(tokenizer, function, special, watched, sampling), tokenizer.holds_gil
+    encoder = _Encoder(tokenizer, function, special, list(map(str.encode, watched)), sampling)
+    holds_gil = tokenizer.holds_gil
 
     def results() -> Iterator[Result | _Part]:
         for result in corpus.map(encoder.encode_unless_long, description, holds_gil=holds_gil):
@@ -63,7 +63,7 @@ def encode_corpus(
                 yield result
 
     def encode_seam(text: str) -> list[int]:
-        pipeline = pipeline_for(tokenizer, LONGEST_WHOLE)  # The blocks used it, so no library need be opened.
+        pipeline = tokenizer.pipeline_for(LONGEST_WHOLE)  # The blocks used it, so no library need be opened.
         return pipeline.encode([text], special).tolist()[0] if pipeline else tokenizer.encode(text, special)
 
     return _stitch(encode_seam, function, results())
@@ -81,17 +81,13 @@ def encode_whole(
         yield from (ids for ids, _ in parts)
 
 
+@dataclass(frozen=True)
 class _Encoder(Generic[Result]):
-    def __init__(
-        self,
-        tokenizer: Tokenizer,
-        function: Callable[[EncodedBlock], Result],
-        special: bool,
-        watched: Iterable[str],
-        sampling: Sampling | None,
-    ) -> None:
-        self.tokenizer, self.function, self.special, self.sampling = tokenizer, function, special, sampling
-        self.watched = [name.encode() for name in watched]
+    tokenizer: Tokenizer
+    function: Callable[[EncodedBlock], Result]
+    special: bool
+    watched: list[bytes]
+    sampling: Sampling | None
 
     def encode_unless_long(self, block: TextBlock) -> Result | _Part | TextBlock:
         """A long document comes back as text, to be shared out among the workers."""

@@ -1,9 +1,11 @@
 """The half of a tokenizer that needs no text: its tokens, their ids and their roles."""
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import repeat
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +14,11 @@ from tokbench.arrays import Offsets, lengths_of
 from tokbench.display import readable
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers.config import DEFAULT_TEMPLATE, Config, usual_roles
+
+if TYPE_CHECKING:
+    from tokbench.engine.strings import ByteStrings
+
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 class TokenTable(ABC):
@@ -117,6 +124,45 @@ class TokenTable(ABC):
                 f"The id {id} is out of range: this tokenizer's ids run from 0 to {self.vocab_size - 1}. "
                 "Were the ids made by another one?"
             )
+
+    def _checked(self, ids: Iterable[int], skip_special: bool) -> list[int]:
+        checked = ids.tolist() if isinstance(ids, np.ndarray) else list(map(operator.index, ids))
+        if checked:
+            self._check_id(min(checked))
+            self._check_id(max(checked))
+        return [id for id in checked if id not in self._special_ids] if skip_special else checked
+
+    def _ends(self, bos: bool, eos: bool) -> tuple[list[int], list[int]]:
+        """The ids to put before and after a text. BERT's are its `cls` and `sep`."""
+        return [self._needed_id("bos", "cls")] if bos else [], [self._needed_id("eos", "sep")] if eos else []
+
+    def _needed_id(self, role: str, substitute: str) -> int:
+        id = self.role_id(role if role in self.roles else substitute)
+        if id is None:
+            raise TokbenchError(
+                f"This tokenizer has no {role} token. Train it with --role {role}=TOKEN, or give one of its "
+                f'tokens that role: tokenizer.with_config(roles={{"{role}": TOKEN}}).'
+            )
+        return id
+
+    @cached_property
+    def _special_ids(self) -> frozenset[int]:
+        return frozenset(self.special_tokens.values())
+
+    @cached_property
+    def _spellings(self) -> "ByteStrings":
+        from tokbench.engine.strings import ByteStrings
+
+        tokens = self.token_bytes.copy()
+        if self.unk_id is not None:
+            tokens[self.unk_id] = b""
+        return ByteStrings.of(tokens)
+
+    @cached_property
+    def _tail_lengths(self) -> Offsets:
+        """How many continuation bytes each token begins with."""
+        rests = [data.lstrip(_CONTINUATION_BYTES) for data in self.token_bytes]
+        return self.token_lengths - lengths_of(rests)
 
     @cached_property
     def _ids(self) -> dict[str, int]:

@@ -104,8 +104,6 @@ class VocabularyTokenizer(JsonTokenizer):
         return {"rules": asdict(self.rules), "vocabulary": vars(self.vocabulary)}
 
     def encode_text(self, text: str) -> list[int]:
-        if len(text) > _PART_BYTES // 8:
-            return [*self.encode_block(TextBlock.of([text])).ids.tolist()]
         ids = list(map(self._unit_ids.get, self.split(self.rules.prepare(text)), repeat(self.unk_id)))
         return [id for id in ids if id != LEFT_OUT] if self.rules.left_out else ids
 

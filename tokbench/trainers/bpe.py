@@ -9,8 +9,8 @@ from tokbench.engine import patterns
 from tokbench.engine.patterns import Split
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers.alphabet import BYTE_ALPHABET
-from tokbench.tokenizers.base import END_OF_TEXT
 from tokbench.tokenizers.byte_level import ByteLevelBPE
+from tokbench.tokenizers.config import END_OF_TEXT
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.trainers.kind import Kind, Option, too_small
 
@@ -93,10 +93,9 @@ def _merge_up_to(bpe: ByteLevelBPE, corpus: Corpus, size: int, limits: dict[str,
 
 def _as_tokenizer(bpe: ByteLevelBPE) -> HuggingFaceTokenizer:
     special = {text: id for id, text in enumerate(bpe.reserved, len(bpe.tokens))}
-    tokenizer = HuggingFaceTokenizer(bpe.to_json(special))
-    # Known already, so the file need not be parsed for them.
+    tokenizer = HuggingFaceTokenizer.of(bpe.to_model(special))
+    # Known already, so it need not be worked out from the model.
     tokenizer.byte_bpe = replace(bpe, tokens=bpe.tokens + [b""] * len(special))
-    tokenizer.vocab_size = len(bpe.tokens) + len(special)
     return tokenizer
 
 

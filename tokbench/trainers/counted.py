@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from tokbench.arrays import Offsets, TextBlock
 from tokbench.corpus import Corpus, Mixture, read_entries
 from tokbench.errors import TokbenchError
-from tokbench.tokenizers.base import END_OF_TEXT
 from tokbench.tokenizers.byte import ByteTokenizer
 from tokbench.tokenizers.char import CharTokenizer
+from tokbench.tokenizers.config import END_OF_TEXT
 from tokbench.tokenizers.vocabulary import (
     Preprocessing,
     TokenCounts,

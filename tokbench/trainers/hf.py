@@ -11,7 +11,7 @@ from tokbench.corpus import Corpus
 from tokbench.engine import patterns
 from tokbench.errors import TokbenchError, explained
 from tokbench.parallel import interruptible
-from tokbench.tokenizers.base import END_OF_TEXT
+from tokbench.tokenizers.config import END_OF_TEXT
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.trainers.kind import Kind, Option, too_small
 

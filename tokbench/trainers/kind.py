@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from tokbench.checks import choice, invalid, unknown
 from tokbench.errors import TokbenchError
-from tokbench.tokenizers.base import LARGEST_VOCABULARY, Tokenizer
+from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers.model import LARGEST_VOCABULARY
 
 if TYPE_CHECKING:
     from tokbench.corpus import Corpus

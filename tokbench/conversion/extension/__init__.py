@@ -18,10 +18,10 @@ from tokbench.files import PathLike
 from tokbench.ownership import protecting_inputs
 from tokbench.parallel import using
 from tokbench.progress import log, task
-from tokbench.tokenizers.base import LARGEST_VOCABULARY, Tokenizer
+from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.loading import TokenizerLike, load
 from tokbench.tokenizers.metadata import Metadata
-from tokbench.tokenizers.model import BPE, Unigram
+from tokbench.tokenizers.model import BPE, LARGEST_VOCABULARY, Unigram
 from tokbench.trainers.training import library_versions, memory_limit, sample_to_fit
 
 __all__ = ["Extension", "extend"]

@@ -12,8 +12,8 @@ from tokbench.checks import check_version
 from tokbench.engine import patterns
 from tokbench.errors import TokbenchError
 from tokbench.files import committed
-from tokbench.tokenizers.base import LARGEST_VOCABULARY
 from tokbench.tokenizers.config import Config
+from tokbench.tokenizers.model import LARGEST_VOCABULARY
 from tokbench.tokenizers.ranks import (
     SIDE_FILE_VERSION,
     TiktokenTokenizer,
