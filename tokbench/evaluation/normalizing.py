@@ -11,8 +11,6 @@ import regex
 
 from tokbench.evaluation.fidelity import Damage
 from tokbench.tokenizers import Tokenizer
-from tokbench.tokenizers.model import WordLevel
-from tokbench.tokenizers.word import WordTokenizer
 
 # A share of the characters. What is lost flatters a count of tokens by about as much.
 NEGLIGIBLE_LOSS = 0.005
@@ -48,7 +46,7 @@ def judge(tokenizer: Tokenizer, damage: Damage) -> Fidelity:
     missing, added = missing - added, added - missing
     other_rate = (damage.unknown.total() + max(missing.total(), added.total())) / damage.characters
     # A vocabulary of whole words can't spell a new one, however few this text happens to have.
-    is_closed = isinstance(tokenizer, WordTokenizer) or isinstance(tokenizer.model, WordLevel)
+    is_closed = tokenizer.has_only_words
     is_lossy = is_closed or other_rate > NEGLIGIBLE_LOSS
     return Fidelity("lossy" if is_lossy else "normalizing", normalizes, other_rate)
 

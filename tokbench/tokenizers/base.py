@@ -21,7 +21,7 @@ from tokbench.ownership import TOKENIZER
 from tokbench.tokenizers import spans, tokenizer_json
 from tokbench.tokenizers.config import DEFAULT_TEMPLATE, Config
 from tokbench.tokenizers.metadata import Metadata
-from tokbench.tokenizers.model import AddedToken, Inexact, Model
+from tokbench.tokenizers.model import AddedToken, Inexact, Model, WordLevel
 from tokbench.tokenizers.padding import PaddedBatch, pad, surround, truncate
 from tokbench.tokenizers.sampling import Sampling
 from tokbench.tokenizers.token_table import TokenTable
@@ -115,6 +115,11 @@ class Tokenizer(TokenTable):
 
     def list_added_tokens(self) -> tuple[AddedToken, ...]:
         return self.model.added_tokens if self.model else ()
+
+    @property
+    def has_only_words(self) -> bool:
+        """Whether its tokens are whole words, so that it can't spell a new one."""
+        return isinstance(self.model, WordLevel)
 
     def run_model(self, model: Model) -> "Tokenizer":
         """A tokenizer that runs `model`, in this one's file format if that can hold it."""

@@ -125,9 +125,7 @@ class HuggingFaceTokenizer(LibraryTokenizer):
         return self.model.tokens
 
     def list_scores(self) -> Sequence[float]:
-        if isinstance(self.model, Unigram):
-            return self.model.scores + [0] * (self.vocab_size - len(self.model.scores))
-        return super().list_scores()
+        return self.model.scores_by_id() if isinstance(self.model, Unigram) else super().list_scores()
 
     @cached_property
     def vocab_size(self) -> int:

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.tokenizers.alphabet import all_spelt_bytes
-from tokbench.tokenizers.steps import FUSE, ByteLevel, Step
+from tokbench.tokenizers.steps import FUSE, ByteLevel, SentencePieceRules, Step
 
 LARGEST_VOCABULARY = 2_000_000
 SPACE_MARK = "▁"
@@ -114,6 +114,19 @@ class Model:
     @property
     def has_affixes(self) -> bool:
         return bool(self.subword_prefix or self.word_suffix)
+
+    @property
+    def sentencepiece_rules(self) -> SentencePieceRules | None:
+        """The normalizer of a SentencePiece model, which is one step."""
+        match self.normalizer:
+            case [SentencePieceRules() as rules]:
+                return rules
+        return None
+
+    def scores_by_id(self) -> list[float]:
+        """A score for each of `tokens`, which is 0 where the model has none."""
+        scores = getattr(self, "scores", None) or []
+        return scores + [0.0] * (len(self.tokens) - len(scores))
 
     def token_bytes(self) -> list[bytes]:
         """The bytes of text that each id spells."""

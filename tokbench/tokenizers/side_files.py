@@ -16,7 +16,7 @@ from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.classes import ADDED_ENDS, class_defaults, class_of
 from tokbench.tokenizers.config import DEFAULT_TEMPLATE, ROLES, Config
 from tokbench.tokenizers.model import LARGEST_VOCABULARY, AddedToken, Inexact, Model, Unigram, as_added
-from tokbench.tokenizers.steps import Named, Prepend, SentencePieceRules
+from tokbench.tokenizers.steps import Named, Prepend
 from tokbench.tokenizers.tokenizer_json import read_added_token
 
 TEMPLATE_FILE, TEMPLATE_FOLDER = "chat_template.jinja", "additional_chat_templates"
@@ -155,8 +155,9 @@ def _configure_sentencepiece(
         raise Inexact(f'tokbench doesn\'t know how transformers numbers the tokens of "{side.family}"')
     elif file_name == "sentencepiece.bpe.model" and not named_itself:
         raise Inexact("models that use this file name shift its ids, and no config.json says which it is")
-    if side.settings.get("add_prefix_space") is False and side.family in ("llama", "xlmroberta"):
-        model = _without_dummy_prefix(model)
+    rules = model.sentencepiece_rules
+    if rules and side.settings.get("add_prefix_space") is False and side.family in ("llama", "xlmroberta"):
+        model = replace(model, normalizer=(replace(rules, add_dummy_prefix=False),))
 
     listed = _add_tokens(model, side.tokens).added_tokens[len(model.added_tokens) :]
     # A piece keeps its type: SentencePiece would cut ordinary text differently if it became special.
@@ -208,12 +209,6 @@ def _renumber_as_xlm_roberta(model: Model) -> Model:
     scores = [0.0] * len(first) + model.scores[3:]
     renumbered = replace(model, vocab=vocab, scores=scores, added_tokens=as_added(special), unk_id=3)
     return _add_tokens(renumbered, [AddedToken(_NEXT_ID, "<mask>")])
-
-
-def _without_dummy_prefix(model: Model) -> Model:
-    (rules,) = model.normalizer
-    assert isinstance(rules, SentencePieceRules)
-    return replace(model, normalizer=(replace(rules, add_dummy_prefix=False),))
 
 
 def _as_tokenizer_json(model: Model, side: SideFiles) -> Model:

@@ -50,9 +50,7 @@ class SentencePieceTokenizer(LibraryTokenizer):
 
     def run_model(self, model: Model) -> Tokenizer:
         is_listed = isinstance(model, BPE) and model.scores is None
-        has_other_steps = model.pre_tokenizer or any(
-            type(step) is not SentencePieceRules for step in model.normalizer
-        )
+        has_other_steps = model.pre_tokenizer or (model.normalizer and not model.sentencepiece_rules)
         if type(model) is not type(self.model) or is_listed or has_other_steps:
             return super().run_model(model)
         if model.ordinary_added_tokens:
@@ -119,15 +117,47 @@ class SentencePieceTokenizer(LibraryTokenizer):
         return frozenset(self.special_tokens.values()) - {self.unk_id}
 
 
+def from_pieces(
+    pieces: Sequence[tuple[str, float, int]], is_unigram: bool, rules: SentencePieceRules
+) -> SentencePieceTokenizer:
+    """Each piece has its text, its score and its type. Exactly one is the unknown piece."""
+    proto, types = schema.ModelProto(), [type for _, _, type in pieces]
+    for piece, score, type in pieces:
+        proto.pieces.add(piece=piece, score=score, type=type)
+    trainer = proto.trainer_spec
+    trainer.model_type = trainer.UNIGRAM if is_unigram else trainer.BPE
+    trainer.byte_fallback, trainer.vocab_size = Piece.BYTE in types, len(pieces)
+    _set_role(proto, "unk", types.index(Piece.UNKNOWN))
+    _set_rules(proto, rules)
+    return SentencePieceTokenizer(proto.SerializeToString())
+
+
 def bytes_alone() -> SentencePieceTokenizer:
     """A model in which every character falls back to bytes. The format demands an unknown piece too."""
-    pieces = [Piece(piece=token, type=Piece.BYTE) for token in BYTE_TOKENS]
-    proto = schema.ModelProto(
-        pieces=[*pieces, Piece(piece="<unk>", type=Piece.UNKNOWN)],
-        trainer_spec={"model_type": "BPE", "byte_fallback": True, "vocab_size": 257, "unk_id": 256},
-        normalizer_spec=dict.fromkeys(_FLAGS, False),
-    )
-    return SentencePieceTokenizer(proto.SerializeToString())
+    pieces = [(token, 0.0, Piece.BYTE) for token in BYTE_TOKENS]
+    return from_pieces([*pieces, ("<unk>", 0.0, Piece.UNKNOWN)], False, SentencePieceRules())
+
+
+def with_roles_inside(tokenizer: Tokenizer) -> SentencePieceTokenizer:
+    """So that the library's `eos_id()` and `add_eos` mean what `roles` does."""
+    proto = schema.ModelProto.FromString(tokenizer.model_bytes())
+    for role in ("bos", "eos", "pad"):
+        if (name := tokenizer.roles.get(role)) in tokenizer.special_tokens:
+            _set_role(proto, role, tokenizer.special_tokens[name])
+    changed = SentencePieceTokenizer(proto.SerializeToString())
+    changed.meta, changed.config = tokenizer.meta, tokenizer.config
+    return changed
+
+
+def _set_role(proto: Any, role: str, id: int) -> None:
+    setattr(proto.trainer_spec, f"{role}_piece", proto.pieces[id].piece)
+    setattr(proto.trainer_spec, f"{role}_id", id)
+
+
+def _set_rules(proto: Any, rules: SentencePieceRules) -> None:
+    proto.normalizer_spec.precompiled_charsmap = rules.charsmap
+    for flag in _FLAGS:
+        setattr(proto.normalizer_spec, flag, getattr(rules, flag))
 
 
 def _read(proto: Any) -> Model:
@@ -168,7 +198,7 @@ def _rewrite(data: bytes, old: Model, new: Model) -> bytes:
     """The file that `old` was read from, with the tokens and the normalizer of `new`."""
     proto = schema.ModelProto.FromString(data)
     proto.DiscardUnknownFields()  # Such as self-test samples, which older libraries would hold it to.
-    tokens, scores = new.tokens, _scores(new)
+    tokens, scores = new.tokens, new.scores_by_id()
     types = {
         **dict.fromkeys(new.fallback_tokens, Piece.BYTE),
         **dict.fromkeys(new.symbols, Piece.USER_DEFINED),
@@ -181,7 +211,7 @@ def _rewrite(data: bytes, old: Model, new: Model) -> bytes:
     # Writing a large vocabulary again is slow, and most changes only append to it.
     kept = len(old.vocab)
     same_types = new.symbols == old.symbols and new.disabled == old.disabled
-    if not same_types or tokens[:kept] != old.vocab or scores[:kept] != _scores(old):
+    if not same_types or tokens[:kept] != old.vocab or scores[:kept] != old.scores_by_id():
         kept = 0
         del proto.pieces[:]
     for token, score in zip(tokens[kept:], scores[kept:], strict=True):
@@ -190,15 +220,5 @@ def _rewrite(data: bytes, old: Model, new: Model) -> bytes:
     trainer.vocab_size = len(tokens)
     for role in ("unk", "bos", "eos", "pad"):
         setattr(trainer, f"{role}_id", new.special_tokens.get(getattr(trainer, f"{role}_piece"), -1))
-    (rules,) = new.normalizer or (SentencePieceRules(),)
-    assert isinstance(rules, SentencePieceRules)
-    proto.normalizer_spec.precompiled_charsmap = rules.charsmap
-    for flag in _FLAGS:
-        setattr(proto.normalizer_spec, flag, getattr(rules, flag))
+    _set_rules(proto, new.sentencepiece_rules or SentencePieceRules())
     return bytes(proto.SerializeToString())
-
-
-def _scores(model: Model) -> list[float]:
-    """A score for every id. The format wants one even where nothing reads it."""
-    scores = model.scores if isinstance(model, BPE | Unigram) and model.scores else []
-    return scores + [0.0] * (len(model.tokens) - len(scores))

@@ -18,12 +18,7 @@ from tokbench.arrays import (
 from tokbench.scripts import CJK_PUNCTUATION, HAN
 from tokbench.tokenizers.model import Inexact
 from tokbench.tokenizers.spans import character_offsets
-from tokbench.tokenizers.vocabulary import (
-    Units,
-    VocabularyTokenizer,
-    numbered,
-    numbering,
-)
+from tokbench.tokenizers.vocabulary import Units, VocabularyTokenizer, numbered, numbering
 from tokbench.tokenizers.whitespace import split_at_whitespace
 
 _HAS_HAN = re.compile(f"[{HAN}]").search
@@ -33,6 +28,8 @@ _IN_WORD = np.array([not chr(code).isspace() for code in range(0x3002)])  # U+30
 
 
 class WordTokenizer(VocabularyTokenizer):
+    has_only_words = True
+
     @cached_property
     def holds_gil(self) -> bool:  # type: ignore[override]
         """rjieba holds the GIL. Text with spaces is cut in NumPy, which mostly releases it."""

@@ -52,8 +52,8 @@ class Fit:
 
 def find_fit(tokenizer: Tokenizer) -> Fit:
     model = tokenizer.model
-    if model and tokenizer.library_name == "sentencepiece":
-        return _fit_sentencepiece(model)
+    if model and model.sentencepiece_rules:
+        return _fit_sentencepiece(model, model.sentencepiece_rules)
     if isinstance(model, BPE) and model.normalizer in ((), (NFC,)):
         split = plain_split(model)
         if split is not None:
@@ -116,17 +116,11 @@ class _NoSuchSplit(Inexact):
         )
 
 
-def _fit_sentencepiece(model: Model) -> Fit:
+def _fit_sentencepiece(model: Model, rules: SentencePieceRules) -> Fit:
     from tokbench.tokenizers.sp_normalizer import ESCAPES, only_escapes
 
-    (rules,) = model.normalizer
-    assert isinstance(rules, SentencePieceRules)
-    if (
-        isinstance(model, WordLevel)
-        or model.disabled
-        or rules.whitespace_as_suffix
-        or not rules.escape_whitespaces
-    ):
+    marks_otherwise = rules.whitespace_as_suffix or not rules.escape_whitespaces
+    if isinstance(model, WordLevel) or model.disabled or marks_otherwise:
         raise Inexact("llama.cpp has no model of words, no disabled pieces, and marks spaces in only one way")
     escapes = only_escapes(rules)
     if escapes:

@@ -13,7 +13,8 @@ from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.config import DEFAULT_TEMPLATE
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.tokenizers.llama_cpp import KEY, ROLE_KEYS, TEMPLATE_KEY, TokenType
-from tokbench.tokenizers.model import BPE, SPACE_MARK, Inexact, Model, Unigram
+from tokbench.tokenizers.model import BPE, SPACE_MARK, Inexact, Model
+from tokbench.tokenizers.tokenizer_json import open_steps
 
 # llama.cpp wants at least one merge. This one never applies, as a byte-level text is spelt without CJK.
 _IDLE_MERGE = "无 无"
@@ -71,8 +72,7 @@ def _byte_level_fields(tokenizer: Tokenizer, fit: Fit) -> dict[str, Any]:
 
 def _piece_fields(model: Model, fit: Fit, tokens: list[str], types: list[int]) -> dict[str, Any]:
     assert fit.rules
-    scores = list(model.scores or ()) if isinstance(model, BPE | Unigram) else []
-    scores += [0.0] * (len(tokens) - len(scores))
+    scores = model.scores_by_id()
     # These are matched against the text as it is, spaces and all.
     raw = [TokenType.USER_DEFINED, TokenType.NORMAL] if fit.type == "plamo2" else [TokenType.USER_DEFINED]
     fields: dict[str, Any] = {
@@ -107,13 +107,15 @@ def _config_fields(tokenizer: Tokenizer, model: Model) -> dict[str, Any]:
 def _added_ends(tokenizer: Tokenizer, model: Model) -> tuple[bool, bool]:
     """Whether transformers puts `bos` before a text, and `eos` after it."""
     bos, eos = tokenizer.role_id("bos"), tokenizer.role_id("eos")
-    if model.post_processor and isinstance(tokenizer, HuggingFaceTokenizer):
-        ids = tokenizer.library.encode("a").ids
-        return ids[:1] == [bos], ids[-1:] == [eos]
-    settings = tokenizer.config.settings
-    return bos is not None and bool(settings.get("add_bos_token")), eos is not None and bool(
-        settings.get("add_eos_token")
-    )
+    if model.post_processor:
+        encoded = open_steps(post_processor=model.post_processor).encode("a")
+        added = [
+            id if is_added else -1
+            for id, is_added in zip(encoded.ids, encoded.special_tokens_mask, strict=True)
+        ]
+        return added[0] == bos, added[-1] == eos
+    adds_bos, adds_eos = (bool(tokenizer.config.settings.get(f"add_{role}_token")) for role in ("bos", "eos"))
+    return adds_bos and bos is not None, adds_eos and eos is not None
 
 
 def _write(header: dict[str, Any]) -> bytes:

@@ -28,30 +28,14 @@ def _check(tokenizer: Tokenizer) -> None:
 
 
 def _convert(tokenizer: Tokenizer) -> list[bytes]:
-    from tokbench.tokenizers.sp import bytes_alone
+    from tokbench.tokenizers.sp import bytes_alone, with_roles_inside
 
     if _is_bytes(tokenizer):
         tokenizer = bytes_alone()
-    if tokenizer.config == Config():
-        vocab, _, model_file = tokenizer.saved_files("export").values()
-        return [vocab, b"", model_file]
-    return list(_with_roles_inside(tokenizer).saved_files("export").values())
-
-
-def _with_roles_inside(tokenizer: Tokenizer) -> Tokenizer:
-    """So that the library's `eos_id()` and `add_eos` mean what `roles` does."""
-    from tokbench.tokenizers.sp import SentencePieceTokenizer
-    from tokbench.tokenizers.sp_normalizer import schema
-
-    proto = schema.ModelProto.FromString(tokenizer.model_bytes())
-    for role in ("bos", "eos", "pad"):
-        name = tokenizer.roles.get(role)
-        if name in tokenizer.special_tokens:
-            setattr(proto.trainer_spec, f"{role}_piece", name)
-            setattr(proto.trainer_spec, f"{role}_id", tokenizer.special_tokens[name])
-    changed = SentencePieceTokenizer(proto.SerializeToString())
-    changed.meta, changed.config = tokenizer.meta, tokenizer.config
-    return changed
+    is_configured = tokenizer.config != Config()
+    exported = with_roles_inside(tokenizer) if is_configured else tokenizer
+    vocab, meta, model_file = exported.saved_files("export").values()
+    return [vocab, meta if is_configured else b"", model_file]
 
 
 def _open(contents: Sequence[bytes]) -> Opened:

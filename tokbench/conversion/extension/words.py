@@ -5,7 +5,6 @@ import regex
 from tokbench.arrays import TextBlock
 from tokbench.tokenizers.base import Tokenizer, compile_symbols
 from tokbench.tokenizers.model import Model
-from tokbench.tokenizers.steps import SentencePieceRules
 
 # No token may hold this character, so it can stand between pre-tokens.
 _BREAK = "\0"
@@ -38,6 +37,6 @@ def _word_pattern(model: Model) -> str:
         return f"[^{_BREAK}]+"
     joins_digits = any(len(token) > 1 and token.isdecimal() for token in model.tokens)
     word = "|".join([*_SCRIPTS, r"\p{N}+"] if joins_digits else _SCRIPTS)
-    if any(isinstance(step, SentencePieceRules) and step.whitespace_as_suffix for step in model.normalizer):
+    if model.sentencepiece_rules and model.sentencepiece_rules.whitespace_as_suffix:
         return f"(?:{word})▁?|[^{_BREAK}]"
     return f"▁?(?:{word})|[^{_BREAK}]"

@@ -15,7 +15,7 @@ from tokbench.tokenizers.llama_cpp import BY_NAME, KEY, ROLE_KEYS, TEMPLATE_KEY,
 from tokbench.tokenizers.model import BPE, SPACE_MARK, AddedToken, WordPiece
 from tokbench.tokenizers.readers.gguf_header import read_header
 from tokbench.tokenizers.readers.wordpiece_files import bert_model
-from tokbench.tokenizers.steps import FUSE, ByteLevel, Named, Replace
+from tokbench.tokenizers.steps import FUSE, ByteLevel, Named, Replace, SentencePieceRules
 
 _ADDED_TYPES = (TokenType.UNKNOWN, TokenType.CONTROL, TokenType.USER_DEFINED)
 
@@ -117,30 +117,20 @@ def _read_wordpiece(fields: dict[str, Any], vocab: list[str], types: list[int]) 
         return token.removeprefix(SPACE_MARK) if token.startswith(SPACE_MARK) else f"##{token}"
 
     vocab = list(map(respell, vocab, types))
-    words = {"unk": "unknown", "cls": "bos", "sep": "seperator"}
-    roles = {
-        role: vocab[fields[f"{word}_token_id"]]
-        for role, word in words.items()
-        if f"{word}_token_id" in fields
-    }
+    keys = {"unk": "unknown_token_id", "cls": "bos_token_id", "sep": "seperator_token_id"}
+    roles = {role: vocab[fields[key]] for role, key in keys.items() if key in fields}
     return bert_model(vocab, roles, {})
 
 
 def _read_sentencepiece(fields: dict[str, Any], vocab: list[str], types: list[int]) -> Tokenizer:
-    from tokbench.tokenizers.sp import SentencePieceTokenizer
-    from tokbench.tokenizers.sp_normalizer import schema
+    from tokbench.tokenizers.sp import from_pieces
 
     is_unigram = fields["model"] != "llama"
-    proto = schema.ModelProto(
-        trainer_spec={
-            "model_type": "UNIGRAM" if is_unigram else "BPE",
-            "byte_fallback": TokenType.BYTE in types,
-        },
-        normalizer_spec={
-            "add_dummy_prefix": fields.get("add_space_prefix", not is_unigram),
-            "remove_extra_whitespaces": is_unigram and fields.get("remove_extra_whitespaces", False),
-            "precompiled_charsmap": bytes(byte & 0xFF for byte in fields.get("precompiled_charsmap", ())),
-        },
+    rules = SentencePieceRules(
+        charsmap=bytes(byte & 0xFF for byte in fields.get("precompiled_charsmap", ())),
+        add_dummy_prefix=fields.get("add_space_prefix", not is_unigram),
+        remove_extra_whitespaces=is_unigram and fields.get("remove_extra_whitespaces", False),
+        escape_whitespaces=True,
     )
     # SentencePiece wants exactly one unknown piece, and no piece twice. llama.cpp takes the last of two.
     unk_id = (
@@ -148,7 +138,7 @@ def _read_sentencepiece(fields: dict[str, Any], vocab: list[str], types: list[in
     )
     pieces = [token.replace(" ", SPACE_MARK) for token in vocab]
     ids = dict(zip(pieces, range(len(pieces)), strict=True))
-    scores = fields.get("scores") or [0.0] * len(vocab)
+    scores, rows = fields.get("scores") or [0.0] * len(vocab), []
     for id, (piece, type) in enumerate(zip(pieces, types, strict=True)):
         if not piece or ids[piece] != id:
             piece, type = f"[PAD{id}]", TokenType.CONTROL
@@ -156,5 +146,5 @@ def _read_sentencepiece(fields: dict[str, Any], vocab: list[str], types: list[in
             type = TokenType.UNKNOWN
         elif type == TokenType.UNKNOWN:
             type = TokenType.CONTROL
-        proto.pieces.add(piece=piece, score=scores[id], type=type)
-    return SentencePieceTokenizer(proto.SerializeToString())
+        rows.append((piece, scores[id], type))
+    return from_pieces(rows, is_unigram, rules)
