@@ -18,8 +18,7 @@ from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.bulk import LibraryTokenizer
 from tokbench.tokenizers.metadata import Metadata
 from tokbench.tokenizers.model import BPE, BYTE_TOKENS, CharLevel, Model, Unigram, WordLevel, as_added
-from tokbench.tokenizers.sp_normalizer import schema
-from tokbench.tokenizers.sp_portable import portable
+from tokbench.tokenizers.sp_portable import portable, schema
 from tokbench.tokenizers.steps import SentencePieceRules
 
 Piece = schema.ModelProto.SentencePiece

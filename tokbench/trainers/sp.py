@@ -14,7 +14,7 @@ from tokbench.errors import TokbenchError
 from tokbench.parallel import interruptible
 from tokbench.tokenizers.model import SPACE_MARK
 from tokbench.tokenizers.sp import SentencePieceTokenizer
-from tokbench.tokenizers.sp_normalizer import ESCAPES, schema
+from tokbench.tokenizers.sp_portable import ESCAPES, schema
 from tokbench.trainers.alphabet import count_characters
 from tokbench.trainers.kind import Kind, Option, too_small
 

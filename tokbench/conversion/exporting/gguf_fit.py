@@ -117,7 +117,7 @@ class _NoSuchSplit(Inexact):
 
 
 def _fit_sentencepiece(model: Model, rules: SentencePieceRules) -> Fit:
-    from tokbench.tokenizers.sp_normalizer import ESCAPES, only_escapes
+    from tokbench.tokenizers.sp_portable import ESCAPES, only_escapes
 
     marks_otherwise = rules.whitespace_as_suffix or not rules.escape_whitespaces
     if isinstance(model, WordLevel) or model.disabled or marks_otherwise:
