@@ -1,14 +1,13 @@
 """Teach a tokenizer a new language or domain, while every old token keeps its id."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any
 
 from tokbench.arrays import LONGEST_WHOLE
 from tokbench.checks import check_whole
 from tokbench.conversion.derived import Derived, check_base, check_output
-from tokbench.conversion.extension import byte_bpe
+from tokbench.conversion.extension.appending import add_merges
 from tokbench.conversion.extension.terms import Terms, add_terms, read_terms
 from tokbench.conversion.measuring import Change, hold_out_tenth, read_control
 from tokbench.corpus import Corpus, CorpusLike, read_corpus
@@ -28,9 +27,8 @@ __all__ = ["Extension", "extend"]
 
 # In bytes, as in training a BPE. The base's tokens count too, since they are held in the same tables.
 _MEMORY_PER_TOKEN = 900
-
-# Given a corpus and a count: the extended tokenizer, and for each new token the old ids that spell it.
-_Learn = Callable[[Corpus, int], tuple[Tokenizer, list[list[int]]]]
+# The same for each byte of text, with a plain byte-level BPE and with any other model.
+_MEMORY_PER_BYTE, _SUBWORD_MEMORY_PER_BYTE = 20, 40
 
 
 @dataclass(frozen=True)
@@ -147,27 +145,20 @@ def _report_terms(terms: Terms, must_add: bool) -> None:
 def _learn(
     base: Tokenizer, corpus: Corpus, count: int, max_memory: int | str | None, seed: int
 ) -> tuple[Tokenizer, list[list[int]], Corpus, dict[str, Any] | None]:
-    """What `_Learn` gives, then the text that was used and how it was sampled."""
-    learn, memory_per_byte = _choose_method(base)
-    tokens = base.vocab_size + min(count, corpus.size)
+    """The result, the old ids that spell each new token, the text that was used, and how it was sampled."""
+    model, bpe = _extensible_model(base), base.byte_bpe
     corpus, sampling = sample_to_fit(
         corpus,
         "the extension",
-        memory_per_byte,
+        _MEMORY_PER_BYTE if bpe else _SUBWORD_MEMORY_PER_BYTE,
         memory_limit(max_memory),
         seed,
-        vocabulary_memory=_MEMORY_PER_TOKEN * tokens,
+        vocabulary_memory=_MEMORY_PER_TOKEN * (base.vocab_size + min(count, corpus.size)),
     )
     corpus = corpus.cut(LONGEST_WHOLE)
     with task("Training the extension"):
-        return *learn(corpus, count), corpus, sampling
+        if bpe and isinstance(model, BPE):
+            return *add_merges(base, model, bpe, corpus, count), corpus, sampling
+        from tokbench.conversion.extension.subwords import add_subwords  # It imports Numba.
 
-
-def _choose_method(base: Tokenizer) -> tuple[_Learn, float]:
-    """How to extend `base`, and the peak memory that this takes for each byte of text."""
-    model = _extensible_model(base)
-    if isinstance(model, BPE) and base.byte_bpe:
-        return partial(byte_bpe.add_merges, base, model, base.byte_bpe), byte_bpe.MEMORY_PER_BYTE
-    from tokbench.conversion.extension import subwords  # It imports Numba.
-
-    return partial(subwords.add_subwords, base, model), subwords.MEMORY_PER_BYTE
+        return *add_subwords(base, model, corpus, count), corpus, sampling

@@ -5,6 +5,7 @@ segmentation of the text. Those that save the most tokens are added.
 """
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,27 +13,34 @@ from functools import partial
 from itertools import accumulate, compress
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from tokbench.arrays import TextBlock, TokenBatch, code_points
 from tokbench.conversion.derived import bare
 from tokbench.conversion.extension.appending import NewToken, append_tokens
-from tokbench.conversion.extension.words import WordCutter
+from tokbench.conversion.extension.terms import UNSPACED
 from tokbench.corpus import Corpus
 from tokbench.engine.bpe.training import Limits, next_merges
 from tokbench.engine.counting import count_pre_tokens
 from tokbench.engine.strings import ByteStrings
 from tokbench.progress import task
-from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.model import BPE, Unigram
-
-MEMORY_PER_BYTE = 40
+from tokbench.tokenizers.base import Tokenizer, compile_symbols
+from tokbench.tokenizers.model import BPE, Model, Unigram
 
 _LONGEST_TOKEN = 48  # In bytes: 16 Chinese characters, as in SentencePiece's training.
 _FIRST_SCORE = -10.0
 # Sums of multiples of this are exact even as float32, so all libraries break ties alike.
 _SCORE_STEP = 1 / 128
 _BYTES_AT_ONCE = 1 << 20
+# No token may hold this character, so it can stand between pre-tokens.
+_BREAK = "\0"
+_SCRIPTS = (
+    rf"[{UNSPACED}]+",
+    r"(?:\p{Latin}\p{M}*)+",
+    rf"[[\p{{L}}\p{{M}}\u200c\u200d]--[{UNSPACED}\p{{Latin}}]]+",
+    r"[^▁\s\p{L}\p{M}\p{N}\p{Cc}]+",
+)
 
 
 @dataclass(frozen=True)
@@ -76,7 +84,8 @@ def add_subwords(
 ) -> tuple[Tokenizer, list[list[int]]]:
     """The tokenizer with up to `count` more tokens, and for each of them the old ids that spell it."""
     base, is_unigram = _Base(tokenizer, model), isinstance(model, Unigram)
-    cut_words = WordCutter(tokenizer, model)
+    symbols = compile_symbols([*model.ordinary_added_tokens, *model.symbols])
+    cut_words = partial(_cut_words, tokenizer, symbols, regex.compile(_word_pattern(model), regex.V1))
     text = corpus.changed(lambda _: cut_words)
     distinct, counts = count_pre_tokens(text, ())
     words = _Words(_block(distinct), counts)
@@ -97,6 +106,26 @@ def add_subwords(
             parts = base.bare([]).encode_batch([token.text for token in chosen]).tolist()
             return tokenizer.with_model(append_tokens(model, chosen)), parts
         asked *= 2
+
+
+def _cut_words(
+    tokenizer: Tokenizer, symbols: re.Pattern[str], word: "regex.Pattern[str]", block: TextBlock
+) -> TextBlock:
+    """A block whose documents are the words that a new token must stay inside, as the model sees them."""
+    parts = (part for text in block for part in symbols.split(text)[::2])
+    pre_tokens = (pre_token for part in parts for pre_token in tokenizer.pre_tokenize(part))
+    return TextBlock.of(word.findall(_BREAK.join(pre_tokens)))
+
+
+def _word_pattern(model: Model) -> str:
+    """Much as in SentencePiece's training, a token keeps to one word and one sort of character."""
+    if model.is_byte_level:
+        return f"[^{_BREAK}]+"
+    joins_digits = any(len(token) > 1 and token.isdecimal() for token in model.tokens)
+    word = "|".join([*_SCRIPTS, r"\p{N}+"] if joins_digits else _SCRIPTS)
+    if model.sentencepiece_rules and model.sentencepiece_rules.whitespace_as_suffix:
+        return f"(?:{word})▁?|[^{_BREAK}]"
+    return f"▁?(?:{word})|[^{_BREAK}]"
 
 
 def _learn_merges(base: _Base, characters: list[NewToken], text: Corpus, count: int) -> list[NewToken]:

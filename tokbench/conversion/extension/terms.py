@@ -9,7 +9,6 @@ import regex
 
 from tokbench.conversion.derived import bare
 from tokbench.conversion.extension.appending import NewToken, append_tokens
-from tokbench.conversion.extension.words import UNSPACED
 from tokbench.conversion.merging import Merger
 from tokbench.corpus.reading import read_entries
 from tokbench.errors import TokbenchError
@@ -19,6 +18,7 @@ from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.model import BPE, SPACE_MARK, AddedToken, Unigram
 
 LONGEST_TERM = 100
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 
 # jieba's columns: a frequency, a part of speech, or both. A tag alone can be told only after Chinese.
 _COLUMNS = regex.compile(rf"\t.*|\s+[0-9]+(\s+[a-zA-Z]+)?$|(?<=[{UNSPACED}])\s+[a-z]{{1,4}}$")
@@ -76,9 +76,8 @@ class _Adder:
         self._top_score = max(scores[id] for id in model.ordinary_ids.values()) if scores else 0.0
         self._has_symbols = base.library_name == "sentencepiece"
         # A tokenizer.json that puts a space before a text would put one after each added token too.
-        self._can_match_whole = self._has_symbols or not "".join(base.pre_tokenize("a")).startswith(
-            self._mark
-        )
+        adds_space = "".join(base.pre_tokenize("a")).startswith(self._mark)
+        self._can_match_whole = self._has_symbols or not adds_space
         self.bare = bare(base, model)
         self.tokens: list[NewToken] = []
         # The terms that are matched in the text before any merge, and how the model would spell each.
