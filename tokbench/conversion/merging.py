@@ -1,7 +1,6 @@
 """BPE's merging, for the spelling of one token."""
 
 import math
-from itertools import pairwise
 
 from tokbench.tokenizers.model import BPE
 
@@ -32,11 +31,15 @@ class Merger:
     def join(self, left: str, right: str) -> str:
         return left + right.removeprefix(self._model.subword_prefix)
 
+    def rank(self, left: str, right: str) -> float:
+        """The lowest merges first. It is infinite for a pair that never merges."""
+        return self._ranks.get(self._key(left, right), math.inf)
+
     def merge(self, token: str) -> tuple[list[str], list[str]]:
         """The tokens that merging ends with, and all that it makes on the way."""
         parts, made = self.characters(token), []
         while len(parts) > 1:
-            ranks = [self._ranks.get(self._key(*pair), math.inf) for pair in pairwise(parts)]
+            ranks = list(map(self.rank, parts, parts[1:]))
             if (lowest := min(ranks)) == math.inf:
                 break
             index = ranks.index(lowest)

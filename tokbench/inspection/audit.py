@@ -10,13 +10,13 @@ import numpy as np
 
 from tokbench.arrays import Offsets, lengths_of
 from tokbench.checks import choice
+from tokbench.conversion.merging import Merger
 from tokbench.corpus import CorpusLike, read_corpus
 from tokbench.display import readable
-from tokbench.inspection.merge_replay import merged_alone
-from tokbench.inspection.merge_rules import has_merges, merge_rules
 from tokbench.scripts import PARTIAL, scripts_of
 from tokbench.tokenizers import TokenizerLike, load
 from tokbench.tokenizers.alphabet import spelt_bytes, to_alphabet
+from tokbench.tokenizers.model import BPE
 from tokbench.tokenizers.usage import count_usage
 
 SPECIAL, VACANT = "Special", "Not in use"
@@ -123,7 +123,7 @@ class Vocabulary:
             sum(whole) / max(len(whole), 1),
             dict(sorted(Counter(whole).items())),
             dict(Counter(self.scripts).most_common()),
-            self._found(self._sorted(ids, "longest"), limit).entries,
+            list(map(self._entry, self._sorted(ids, "longest")[:limit])),
         )
 
     def search(
@@ -147,7 +147,7 @@ class Vocabulary:
         if script:
             scripts, wanted = self.scripts, choice("script", script, self.scripts)
             ids = [id for id in ids if scripts[id] == wanted]
-        return Found(len(ids), self._found(ids[offset : offset + limit], limit).entries)
+        return Found(len(ids), list(map(self._entry, ids[offset : offset + limit])))
 
     def unreachable(self, limit: int = 10) -> Found:
         """Tokens that their own text doesn't give, alone or among neighbours. Single bytes are exempt."""
@@ -247,27 +247,25 @@ class Vocabulary:
 
     def _unreachable_partial(self) -> list[int]:
         """Part of a character is no text to encode, so the merges are run on its bytes."""
-        table, byte_ids = self.tokenizer.token_bytes, self._byte_ids
+        table, model = self.tokenizer.token_bytes, self.tokenizer.model
         ids = [id for id in self._of_script(PARTIAL) if len(table[id]) > 1]
-        if not ids or not has_merges(self.tokenizer) or self.missing_bytes():
+        if (
+            not (ids and isinstance(model, BPE))
+            or model.ignore_merges
+            or model.has_affixes
+            or self.missing_bytes()
+        ):
             return []
-        rules = merge_rules(self.tokenizer)
-        units = {id: [(byte_ids[b], bytes([b])) for b in table[id] if b in byte_ids] for id in ids}
-        return [id for id in ids if merged_alone(rules, units[id]) != [id]]
+        merger = Merger(model)
+        return [id for id in ids if len(merger.merge(model.tokens[id])[0]) > 1]
 
     def _found(self, ids: list[int], limit: int) -> Found:
+        return Found(len(ids), list(map(self._entry, ids[:limit])))
+
+    def _entry(self, id: int) -> Entry:
         tokenizer = self.tokenizer
-        entries = (
-            Entry(
-                id,
-                tokenizer.tokens[id],
-                tokenizer.token_bytes[id].hex(),
-                self.scripts[id],
-                tokenizer.token_count(id),
-            )
-            for id in ids[:limit]
-        )
-        return Found(len(ids), list(entries))
+        data = tokenizer.token_bytes[id]
+        return Entry(id, tokenizer.tokens[id], data.hex(), self.scripts[id], tokenizer.token_count(id))
 
 
 def audit(

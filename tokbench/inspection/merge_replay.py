@@ -72,15 +72,11 @@ class Replay:
 
     def between(self, start: int, end: int) -> "Replay":
         """The same steps on the bytes between two of its `lasting_cuts`."""
-        steps = [
-            Step(
-                step.parts,
-                step.id,
-                step.vocab_size,
-                [(left - start, right - start) for left, right in step.places if start <= left < end],
-            )
-            for step in self.steps
-        ]
+
+        def moved(places: list[tuple[int, int]]) -> list[tuple[int, int]]:
+            return [(left - start, right - start) for left, right in places if start <= left < end]
+
+        steps = [Step(step.parts, step.id, step.vocab_size, moved(step.places)) for step in self.steps]
         tokens = {at - start: self.start[at] for at in range(start, end) if at in self.start}
         return replace(self, text=self.text.encode()[start:end].decode(), start=tokens, steps=steps)
 
@@ -140,13 +136,6 @@ def cut_passage(replays: list[Replay], length: int, holding: tuple[int, int] = (
     return [replay.between(start, end) for replay in replays]
 
 
-def merged_alone(rules: MergeRules, pre_token: list[Unit]) -> list[int]:
-    """What all the merges make of one pre-token, which need not be whole characters."""
-    merger = _Merger(rules, [pre_token], rules.smallest_size + len(rules.sizes))
-    merger.run()
-    return list(merger.ids.values())
-
-
 class _Merger:
     """Tokens as a linked list, keyed by their first bytes. All pre-tokens share one heap, so that a merge
     happens everywhere in one step; within a pre-token, the order is still the library's."""
@@ -174,11 +163,8 @@ class _Merger:
                 if start not in self._border_set:
                     self._push_pair(self._previous[start])
         for pre_token, (start, end) in zip(self._pre_tokens, pairwise(self._borders), strict=True):
-            if (
-                self._ends[start] < end
-                and (whole := self._rules.look_up(pre_token))
-                and self._in_vocabulary(whole)
-            ):
+            whole = self._rules.look_up(pre_token) if self._ends[start] < end else None
+            if whole and self._in_vocabulary(whole):
                 self._join([at for at in range(start, end) if at in self.ids], whole)
         return self._steps
 

@@ -1,8 +1,10 @@
 """What a BPE tokenizer starts from, and which pairs it joins."""
 
+import math
 from collections.abc import Iterable, Iterator
 from weakref import WeakKeyDictionary, proxy
 
+from tokbench.conversion.merging import Merger
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers.base import Tokenizer, compile_symbols
 from tokbench.tokenizers.model import BPE, BYTE_TOKENS, SPACE_MARK
@@ -15,14 +17,10 @@ class MergeRules:
     def __init__(self, tokenizer: Tokenizer, model: BPE) -> None:
         # A strong reference would keep the tokenizer in `_known` for ever.
         self._tokenizer: Tokenizer = proxy(tokenizer)
-        self._model, ids = model, model.ids
+        self._model, self._merger = model, Merger(model)
         self._added_tokens = model.ordinary_added_tokens
         self._added, self._symbols = compile_symbols(self._added_tokens), compile_symbols(model.symbols)
-        self._listed = {
-            (ids[left], ids[right]): (rank, ids[left + right])
-            for rank, (left, right) in enumerate(model.merges)
-        }
-        learnt = dict.fromkeys(id for _, id in self._listed.values())
+        learnt = dict.fromkeys(model.ids[left + right] for left, right in model.merges)
         if scores := model.scores:
             longer = (id for token, id in model.ordinary_ids.items() if len(token) > 1)
             learnt = dict.fromkeys(sorted(longer, key=lambda id: -scores[id]))
@@ -43,12 +41,12 @@ class MergeRules:
     def merge(self, left: int, right: int) -> tuple[float, int] | None:
         """The rank of the merge that joins two ids, and the id that it makes."""
         model = self._model
-        if model.scores is None:
-            return self._listed.get((left, right))
-        first, second, ordinary = model.tokens[left], model.tokens[right], model.ordinary_ids
-        if first in ordinary and second in ordinary and (id := ordinary.get(first + second)) is not None:
-            return -model.scores[id], id
-        return None
+        first, second = model.tokens[left], model.tokens[right]
+        # Where scores decide, a symbol or a fallback byte joins nothing.
+        if model.scores and not (first in model.ordinary_ids and second in model.ordinary_ids):
+            return None
+        rank = self._merger.rank(first, second)
+        return None if rank == math.inf else (rank, model.ids[first + second])
 
     def look_up(self, pre_token: list[Unit]) -> int | None:
         """The id that a pre-token gets whatever the merges make of it, in a model that ignores merges."""
