@@ -20,40 +20,32 @@ from tokbench.neural.adaptation import rows
 from tokbench.neural.adaptation.architecture import Architecture
 from tokbench.neural.adaptation.checkpoint import Checkpoint
 from tokbench.neural.adaptation.matching import match
-from tokbench.neural.adaptation.scoring import open_whole, passage_bytes, score_model
+from tokbench.neural.adaptation.scoring import score
 from tokbench.neural.adaptation.texts import Texts
 
-CPU = torch.device("cpu")
-
-
-def last_most(count):
-    return rows.first_most(count)[::-1]
+DECAYS = {"evenly": 1, "first most": rows.OUTPUT_DECAY, "last most": 1 / rows.OUTPUT_DECAY}
 
 
 def compare_rules(name, tokenizer, corpus, sample):
     """Each pair of rules is scored with the output layer untied, which equal rules don't notice."""
-    source = Architecture(Checkpoint.open(name))
+    source = Architecture(Checkpoint.open(name), torch.device("cpu"))
     matching = match(tokbench.load(name), tokenizer, source.rows)
     texts = Texts(None, hold_out_tenth(tokbench.read_corpus(corpus), 0)[1], read_control(None), sample, 0)
-    samples = {"held_out": texts.scored(passage_bytes(source))["held_out"]}
-    model = open_whole(source, CPU)
+    samples = {"held_out": texts.scored(source.context)["held_out"]}
+    model = source.open_whole()
     layers = model.get_input_embeddings, model.get_output_embeddings
     old = [layer().weight.clone() for layer in layers]
 
     def report(label):
-        print(f"{label:<45}{score_model(model, source, tokenizer, samples, CPU)['held_out']:.2f}", flush=True)
+        print(f"{label:<45}{score(source, tokenizer, samples, model)['held_out']:.2f}", flush=True)
 
     torch.manual_seed(0)
     model.resize_token_embeddings(tokenizer.vocab_size)
     report("transformers' resize_token_embeddings")
-    for pair in (
-        (rows.evenly, rows.evenly),
-        (rows.evenly, rows.first_most),
-        (last_most, rows.first_most),
-    ):
+    for pair in (("evenly", "evenly"), ("evenly", "first most"), ("last most", "first most")):
         for layer, matrix, rule in zip(layers, old, pair, strict=True):
-            layer().weight = torch.nn.Parameter(rows.build_rows(matrix, matching, rule))
-        report(f"input {pair[0].__name__}, output {pair[1].__name__}")
+            layer().weight = torch.nn.Parameter(rows.build_rows(matrix, matching, DECAYS[rule]))
+        report(f"input {pair[0]}, output {pair[1]}")
 
 
 def main():

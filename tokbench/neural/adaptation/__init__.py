@@ -14,10 +14,6 @@ from tokbench.ownership import protecting_inputs
 from tokbench.parallel import using
 from tokbench.tokenizers.loading import TokenizerLike, load
 
-__all__ = ["Adaptation", "adapt"]
-
-DEFAULT_SAMPLE = "8kB"
-
 
 @protecting_inputs()
 def adapt(
@@ -29,7 +25,7 @@ def adapt(
     budget: int | str | None = None,
     test: CorpusLike | None = None,
     control: CorpusLike | None = None,
-    sample: int | str = DEFAULT_SAMPLE,
+    sample: int | str = "8kB",
     device: str = "cpu",
     pattern: str | None = None,
     seed: int = 0,

@@ -13,30 +13,41 @@ from tokbench.errors import TokbenchError, explained
 from tokbench.neural.adaptation.checkpoint import CONFIG, Checkpoint
 
 CAUSAL, MASKED = "causal", "masked"
+TOKENS_AT_ONCE = 512
 
 _OLD_NAMES = {"LayerNorm.weight": "LayerNorm.gamma", "LayerNorm.bias": "LayerNorm.beta"}
 
 
 class Architecture:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self.checkpoint = checkpoint
-        path = checkpoint.folder / CONFIG
-        model_type = checkpoint.settings[CONFIG].get("model_type")
+    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
+        self.checkpoint, self.device = checkpoint, device
+        path, settings = checkpoint.folder / CONFIG, checkpoint.settings[CONFIG]
+        model_type = settings.get("model_type")
         if not isinstance(model_type, str) or model_type not in transformers.CONFIG_MAPPING:
             raise TokbenchError(
                 f'{path} names the model type "{excerpt(str(model_type))}", which transformers '
                 f"{transformers.__version__} doesn't have. A repository's own code is never run."
             )
         with explained(lambda why: TokbenchError(f"transformers can't build {path}: {excerpt(why, 200)}")):
-            self.config = transformers.CONFIG_MAPPING[model_type].from_dict(
-                deepcopy(checkpoint.settings[CONFIG])
-            )
+            self.config = transformers.CONFIG_MAPPING[model_type].from_dict(deepcopy(settings))
             self.rows: int = self.config.get_text_config().vocab_size
             self.objective, self.model_class = self._choose_class()
             self.outline = self.build_outline(self.config)
             self.input = self.stored_name(self.outline, self.outline.get_input_embeddings().weight)
         if self.input is None or checkpoint.tensors[self.input].shape[0] != self.rows:
             raise TokbenchError(f"The weights lack the {self.rows:,} embeddings that {path} describes.")
+
+    @property
+    def context(self) -> int:
+        """The most tokens of text in a row. Two more surround them, and RoBERTa leaves two places unused."""
+        positions = getattr(self.config.get_text_config(), "max_position_embeddings", None) or 0
+        return min(positions - 4, TOKENS_AT_ONCE) if positions > 4 else TOKENS_AT_ONCE
+
+    def open_whole(self) -> Any:
+        folder = self.checkpoint.folder
+        model = self.model_class.from_pretrained(folder, dtype=torch.float32, use_safetensors=True)
+        model.config.use_cache = False
+        return model.to(self.device).eval().requires_grad_(False)
 
     def build_outline(self, config: Any) -> Any:
         """The model with parameters that take no memory. Buffers, such as rotary frequencies, are real."""

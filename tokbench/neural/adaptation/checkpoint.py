@@ -42,11 +42,8 @@ class Checkpoint:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.files = _list_weights(folder)
-        self.settings = {
-            name: _read_json(folder / name)
-            for name in (CONFIG, GENERATION_CONFIG)
-            if name == CONFIG or (folder / name).is_file()
-        }
+        present = [name for name in (CONFIG, GENERATION_CONFIG) if (folder / name).is_file()]
+        self.settings = {name: _read_json(folder / name) for name in present}
         record_inputs(folder / name for name in [*self.files, *self.settings])
         self.tensors = {
             name: stored for file in self.files for name, stored in self._read_header(file).items()
@@ -79,9 +76,8 @@ class Checkpoint:
         total = sum(self._copy_file(file, folder, replaced) for file in self.files)
         if INDEX in self.weight_files:
             places = {name: stored.file for name, stored in self.tensors.items()}
-            (folder / INDEX).write_bytes(
-                json_bytes({"metadata": {"total_size": total}, "weight_map": places})
-            )
+            index = {"metadata": {"total_size": total}, "weight_map": places}
+            (folder / INDEX).write_bytes(json_bytes(index))
 
     def _copy_file(self, file: str, folder: Path, replaced: Mapping[str, torch.Tensor]) -> int:
         tensors = {name: stored for name, stored in self.tensors.items() if stored.file == file}

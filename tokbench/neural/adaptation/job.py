@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import astuple, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,14 +21,13 @@ from tokbench.neural.adaptation.checkpoint import CONFIG, GENERATION_CONFIG, IND
 from tokbench.neural.adaptation.matching import Matching, match
 from tokbench.neural.adaptation.result import Adaptation, Quality
 from tokbench.neural.adaptation.rows import build_tensors, shift_positions
-from tokbench.neural.adaptation.scoring import passage_bytes, score
+from tokbench.neural.adaptation.scoring import score
 from tokbench.neural.adaptation.settings import Renumbering
 from tokbench.neural.adaptation.texts import Budget, Texts
 from tokbench.neural.adaptation.training import train_rows
 from tokbench.ownership import OutputType
 from tokbench.progress import log, task
-from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.loading import load
+from tokbench.tokenizers import Tokenizer, load
 from tokbench.tokenizers.side_files import SIDE_FILES
 
 CHECKPOINT = OutputType("checkpoint", "part of a checkpoint that tokbench adapted")
@@ -37,7 +36,7 @@ CHECKPOINT = OutputType("checkpoint", "part of a checkpoint that tokbench adapte
 def run(
     place: PathLike, new: Tokenizer, texts: Texts, budget: Budget | None, output: Path, device: torch.device
 ) -> Adaptation:
-    source = Architecture(Checkpoint.open(place))
+    source = Architecture(Checkpoint.open(place), device)
     if output.exists() and output.samefile(source.checkpoint.folder):
         raise TokbenchError(f"{output} is the source, which is never changed. Choose another output.")
     # The separator says that the folder is meant, and not a saved prefix of the same name.
@@ -50,12 +49,12 @@ def run(
         )
     if budget and not matching.parts:
         log.warning("The tokenizer has no new tokens, so there is nothing to train.")
-    samples = texts.scored(passage_bytes(source)) if source.objective else {}
+    samples = texts.scored(source.context) if source.objective else {}
 
-    renumbering, settings = Renumbering(matching, source.rows), source.checkpoint.settings
+    renumbering = Renumbering(matching, source.rows)
     settings = {
         name: renumbering.apply(values, source.config.to_dict() if name == CONFIG else {})
-        for name, values in settings.items()
+        for name, values in source.checkpoint.settings.items()
     }
     tensors = build_tensors(source, matching) | shift_positions(source, settings[CONFIG])
     files = {name: json_bytes(values) for name, values in settings.items()}
@@ -66,31 +65,24 @@ def run(
             (folder / name).write_bytes(data)
         with task("Writing the weights"):
             source.checkpoint.copy_weights(folder, tensors)
-        adapted = Architecture(Checkpoint(folder))
-        before = score(source, old, samples, device)
-        after = score(adapted, matching.tokenizer, samples, device)
+        adapted = Architecture(Checkpoint(folder), device)
+        before = score(source, old, samples)
+        after = score(adapted, matching.tokenizer, samples)
         untrained, effort = {}, None
         if budget and matching.parts:
-            trained, effort = train_rows(adapted, matching, texts, budget, device)
+            trained, effort = train_rows(adapted, matching, texts, budget)
             gc.collect()  # The model may have mapped the files, which Windows then can't replace.
             source.checkpoint.copy_weights(folder, tensors | trained)
-            untrained, after = after, score(adapted, matching.tokenizer, samples, device)
+            untrained, after = after, score(adapted, matching.tokenizer, samples)
             if not after.get("held_out", 0) <= untrained.get("held_out", 0):
                 log.warning("Training made the held-out text worse, so the new rows stay as they started.")
                 source.checkpoint.copy_weights(folder, tensors)
                 after = untrained
 
-    def quality(role: str) -> Quality | None:
-        if role not in samples:
-            return None
-        change = Change.measured(samples[role], old, matching.tokenizer, texts.seed)
-        return Quality(
-            **asdict(change),
-            bits_per_byte_before=before[role],
-            bits_per_byte_after=after[role],
-            bits_per_byte_untrained=untrained.get(role),
-        )
-
+    qualities = {}
+    for role, sample in samples.items():
+        change = Change.measured(sample, old, matching.tokenizer, texts.seed)
+        qualities[role] = Quality(*astuple(change), before[role], after[role], untrained.get(role))
     return Adaptation(
         output,
         source.objective,
@@ -101,8 +93,8 @@ def run(
         sum(each.numel() for each in source.outline.parameters()),
         sum(each.numel() for each in adapted.outline.parameters()),
         effort,
-        quality("held_out"),
-        quality("control"),
+        qualities.get("held_out"),
+        qualities.get("control"),
     )
 
 
@@ -133,11 +125,8 @@ def _staging(output: Path, names: list[str]) -> Iterator[Path]:
     """A folder in which to build and try these files. They replace the output's only if all goes well."""
     written = [output / name for name in sorted(names, key=CONFIG.__eq__)]
     # transformers would read these too, so an earlier adaptation's must go.
-    others = {
-        *output.glob("*.safetensors"),
-        *(output / name for name in (*SIDE_FILES, GENERATION_CONFIG, INDEX)),
-    }
-    stale = sorted(path for path in others - set(written) if path.exists())
+    patterns = ("*.safetensors", *SIDE_FILES, GENERATION_CONFIG, INDEX)
+    stale = sorted({path for pattern in patterns for path in output.glob(pattern)} - set(written))
     check_outputs(*stale, *written, type=CHECKPOINT)
     folder = output / ".adapting"
     with replacing_outputs(Output(CHECKPOINT, [*stale, *written], stale)) as drafts:

@@ -52,22 +52,19 @@ def _equip(old: Tokenizer, new: Tokenizer) -> Tokenizer:
     templates = new.config.chat_templates or old.config.chat_templates
     chat = "" if has_own_chat else "".join(templates.values())
     surrounding = post_processor_ids(_model(old))
-    needed = [
-        token
-        for token in _model(old).added_tokens
-        if token.content in chat
-        or (token.content == old.roles.get("eos") and chat)
-        or (
-            (token.id in surrounding or token.id == old.role_id("mask"))
-            and not _counterpart(old, new, token.id)
-        )
-    ]
-    missing = [token for token in needed if new.token_to_id(token.content) is None]
-    if missing or (surrounding and not post_processor_ids(_model(new))):
+    lacks_surrounding = surrounding and not post_processor_ids(_model(new))
+    missing = []
+    for token in _model(old).added_tokens:
+        is_in_chats = chat and (token.content in chat or token.content == old.roles.get("eos"))
+        has_a_role = token.id in surrounding or token.id == old.role_id("mask")
+        is_needed = is_in_chats or (has_a_role and not _counterpart(old, new, token.id))
+        if is_needed and new.token_to_id(token.content) is None:
+            missing.append(token)
+    if missing or lacks_surrounding:
         new = HuggingFaceTokenizer(new.to_tokenizer_json()).with_config(replace(new.config, roles=new.roles))
         added = (replace(token, id=id) for id, token in enumerate(missing, new.vocab_size))
         new = new.with_model(replace(_model(new), added_tokens=(*_model(new).added_tokens, *added)))
-        if surrounding and not post_processor_ids(_model(new)):
+        if lacks_surrounding:
             names = {id: _counterpart(old, new, id) or old.tokens[id] for id in surrounding}
             new_ids = {id: new.token_to_id(name) or 0 for id, name in names.items()}
             steps = renumber_post_processor(_model(old), new_ids.__getitem__)
@@ -92,7 +89,6 @@ def _counterpart(old: Tokenizer, new: Tokenizer, id: int) -> str | None:
 def _same_tokens(old: Tokenizer, new: Tokenizer) -> dict[int, int]:
     """By name where the two spell alike, since `A` and `<0x41>` stand for one text. Otherwise by text."""
     old_model, new_model = _model(old), _model(new)
-    same = {}
     if _spelling(old_model) == _spelling(new_model):
         ids = {token: id for id, token in enumerate(old_model.tokens) if token}
         same = {id: ids[token] for id, token in enumerate(new_model.tokens) if token in ids}
@@ -103,9 +99,7 @@ def _same_tokens(old: Tokenizer, new: Tokenizer) -> dict[int, int]:
         by_text = {text: id for id, text in texts if text and id not in special}
         same = {id: by_text[text] for id, text in enumerate(_texts(new)) if text in by_text}
     added = {token.content: token.id for token in old_model.added_tokens}
-    return same | {
-        token.id: added[token.content] for token in new_model.added_tokens if token.content in added
-    }
+    return same | {each.id: added[each.content] for each in new_model.added_tokens if each.content in added}
 
 
 def _spelling(model: Model) -> tuple[bool, str, str]:
@@ -128,12 +122,8 @@ def _spell(old: Tokenizer, texts: list[bytes]) -> list[list[int]]:
     whole = old.encode_batch(readable).tolist()
     if not texts or not isinstance(model, BPE | Unigram) or model.has_affixes:
         return whole
-    marked = (
-        map(to_alphabet, texts)
-        if model.is_byte_level
-        else (text.replace(" ", SPACE_MARK) for text in readable)
-    )
-    exact = bare(old, model).encode_batch(marked).tolist()
+    marked = (text.replace(" ", SPACE_MARK) for text in readable)
+    exact = bare(old, model).encode_batch(map(to_alphabet, texts) if model.is_byte_level else marked).tolist()
     # What the model alone doesn't know, its normalizer may turn into something that it does.
     return [other if model.unk_id in ids else ids for ids, other in zip(exact, whole, strict=True)]
 

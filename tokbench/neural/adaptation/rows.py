@@ -1,6 +1,5 @@
 """The tensors of the new vocabulary: kept rows as they were, and a start for the others."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,17 +9,8 @@ from tokbench.neural.adaptation.architecture import CAUSAL, Architecture
 from tokbench.neural.adaptation.checkpoint import Tensors
 from tokbench.neural.adaptation.matching import Matching
 
-# The weights of a token's parts, given their number.
-Rule = Callable[[int], list[float]]
-
-
-def evenly(count: int) -> list[float]:
-    return [1.0] * count
-
-
-def first_most(count: int) -> list[float]:
-    """A causal model foresees a token where it foresaw the token's first part."""
-    return [0.5**place for place in range(count)]
+# A causal model foresees a token where it foresaw the token's first part, so its output row favours that.
+OUTPUT_DECAY = 0.5
 
 
 def build_tensors(architecture: Architecture, matching: Matching) -> Tensors:
@@ -28,19 +18,21 @@ def build_tensors(architecture: Architecture, matching: Matching) -> Tensors:
     for name, axis in architecture.vocabulary_axes.items():
         predicts_next = architecture.objective == CAUSAL and name not in architecture.input_names
         old = architecture.checkpoint.read(name).movedim(axis, 0)
-        tensors[name] = build_rows(old, matching, first_most if predicts_next else evenly).movedim(0, axis)
+        tensors[name] = build_rows(old, matching, OUTPUT_DECAY if predicts_next else 1).movedim(0, axis)
     return tensors
 
 
-def build_rows(old: torch.Tensor, matching: Matching, rule: Rule) -> torch.Tensor:
-    """A new row is a weighted mean of old ones, so its logit never exceeds the highest old logit."""
-    sources = [matching.kept.get(id, 0) for id in range(matching.tokenizer.vocab_size)]
-    rows = old[sources]
+def build_rows(old: torch.Tensor, matching: Matching, decay: float) -> torch.Tensor:
+    """A new row is a weighted mean of old ones, so its logit never exceeds the highest old logit.
+
+    Each of a token's parts weighs `decay` times as much as the one before.
+    """
+    rows = old[[matching.kept.get(id, 0) for id in range(matching.tokenizer.vocab_size)]]
     # The rows that pad a matrix were never trained, so they stay out of the mean.
     trained = old[: max(matching.kept.values(), default=len(old)) + 1]
     average = sum(block.float().sum(0) for block in trained.split(4096)) / len(trained)
     for id, parts in matching.parts.items():
-        weights = torch.tensor(rule(len(parts)))
+        weights = decay ** torch.arange(len(parts), dtype=torch.float32)
         rows[id] = weights @ old[parts].float() / weights.sum() if parts else average
     return rows
 

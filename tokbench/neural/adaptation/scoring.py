@@ -10,15 +10,13 @@ from torch import nn
 
 from tokbench.corpus import Corpus
 from tokbench.errors import TokbenchError
-from tokbench.neural.adaptation.architecture import MASKED, Architecture
+from tokbench.neural.adaptation.architecture import MASKED, TOKENS_AT_ONCE, Architecture
 from tokbench.progress import task
 from tokbench.tokenizers.base import Tokenizer
 
 IGNORED = -100
 # One token in this many is masked, which is about the 15% of BERT's training.
 _MASK_EVERY = 7
-_TOKENS_AT_ONCE = 512
-_LEAST_PASSAGE = 16
 
 
 class Batch(NamedTuple):
@@ -35,14 +33,14 @@ class Batch(NamedTuple):
 class Objective:
     """Turns rows of ids into what the model reads and should predict."""
 
-    def __init__(self, architecture: Architecture, tokenizer: Tokenizer, device: torch.device) -> None:
-        self.is_masked, self._device = architecture.objective == MASKED, device
+    def __init__(self, architecture: Architecture, tokenizer: Tokenizer) -> None:
+        self.is_masked, self._device = architecture.objective == MASKED, architecture.device
         self._mask, self._pad = tokenizer.role_id("mask"), tokenizer.pad_id or 0
         if self.is_masked and self._mask is None:
             raise TokbenchError("This masked model's tokenizer has no mask token. Give --sample 0.")
         first_roles = ("cls", "bos") if self.is_masked else ("bos", "eos")
         self._start, self._end = (self._first_id(tokenizer, roles) for roles in (first_roles, ("sep", "eos")))
-        self.context = _context(architecture)
+        self.context = architecture.context
 
     def _first_id(self, tokenizer: Tokenizer, roles: Sequence[str]) -> int:
         return next((id for id in map(tokenizer.role_id, roles) if id is not None), self._pad)
@@ -71,7 +69,7 @@ class Objective:
         windows.sort(key=len, reverse=True)
         done = 0
         while done < len(windows):
-            count = max(_TOKENS_AT_ONCE // len(windows[done]), 1)
+            count = max(TOKENS_AT_ONCE // len(windows[done]), 1)
             yield self.batch(windows[done : done + count], done)
             done += count
 
@@ -80,28 +78,17 @@ class Objective:
         return torch.tensor([[*row, *[fill] * (width - len(row))] for row in rows], device=self._device)
 
 
-def passage_bytes(architecture: Architecture) -> int:
-    """A text this long fits the model's context, even with a token for each byte."""
-    return max(_context(architecture), _LEAST_PASSAGE)
-
-
 def score(
-    architecture: Architecture, tokenizer: Tokenizer, samples: dict[str, Corpus], device: torch.device
+    architecture: Architecture, tokenizer: Tokenizer, samples: dict[str, Corpus], model: Any = None
 ) -> dict[str, float]:
+    """The bits per byte of each sample, by the checkpoint or by an open `model` of its kind.
+
+    A masked model's unmasked tokens count as much as its masked ones.
+    """
     if not samples:
         return {}
-    return score_model(_open_by_layers(architecture, device), architecture, tokenizer, samples, device)
-
-
-def score_model(
-    model: Any,
-    architecture: Architecture,
-    tokenizer: Tokenizer,
-    samples: dict[str, Corpus],
-    device: torch.device,
-) -> dict[str, float]:
-    """The bits per byte of each sample. A masked model's unmasked tokens count as much as its masked ones."""
-    objective, results = Objective(architecture, tokenizer, device), {}
+    model = _open_by_layers(architecture) if model is None else model
+    objective, results = Objective(architecture, tokenizer), {}
     for role, sample in samples.items():
         encoded = tokenizer.encode_batch(list(sample))
         batches, nats, predicted = list(objective.batches(encoded.tolist())), 0.0, 0
@@ -115,39 +102,23 @@ def score_model(
     return results
 
 
-def _context(architecture: Architecture) -> int:
-    """The most tokens of text in a row. Two more surround them, and RoBERTa leaves two positions unused."""
-    config = architecture.config.get_text_config()
-    positions = getattr(config, "max_position_embeddings", None) or 0
-    return min(positions - 4, _TOKENS_AT_ONCE) if positions > 4 else _TOKENS_AT_ONCE
-
-
-def open_whole(architecture: Architecture, device: torch.device) -> Any:
-    model = architecture.model_class.from_pretrained(
-        architecture.checkpoint.folder, dtype=torch.float32, use_safetensors=True
-    )
-    model.config.use_cache = False
-    return model.to(device).eval().requires_grad_(False)
-
-
-def _open_by_layers(architecture: Architecture, device: torch.device) -> Any:
+def _open_by_layers(architecture: Architecture) -> Any:
     """The model, whose layers read their weights when they run and drop them afterwards."""
-    model = architecture.build_outline(architecture.config)
+    model, device = architecture.build_outline(architecture.config), architecture.device
     model.config.use_cache = False
     tensors = model.state_dict(keep_vars=True)
     stored = {
         name: architecture.find(name) or architecture.stored_name(model, tensors[name]) for name in tensors
     }
     if any(tensor.is_meta and stored[name] is None for name, tensor in tensors.items()):
-        return open_whole(architecture, device)  # transformers rearranges its weights, as it does experts.
+        return architecture.open_whole()  # transformers rearranges its weights, as it does experts.
     sources = {name: source for name, source in stored.items() if source}
 
     def load(names: list[str], *_: Any) -> None:
-        read = {source: architecture.checkpoint.read(source) for source in {sources[name] for name in names}}
-        read = {
-            name: each.to(device, torch.float32 if each.is_floating_point() else None)
-            for name, each in read.items()
-        }
+        read = {}
+        for source in {sources[name] for name in names}:
+            tensor = architecture.checkpoint.read(source)
+            read[source] = tensor.to(device, torch.float32 if tensor.is_floating_point() else None)
         model.load_state_dict({name: read[sources[name]] for name in names}, strict=False, assign=True)
 
     def drop(names: list[str], *_: Any) -> None:

@@ -17,6 +17,7 @@ _SECONDS = {"s": 1, "min": 60, "h": 3600}
 # The training text is held in memory, as ids.
 _MOST_TRAINING_BYTES = 100_000_000
 _GUARD_BYTES = 2000
+_LEAST_PASSAGE = 16
 
 
 @dataclass(frozen=True)
@@ -50,28 +51,29 @@ class Texts:
     sample_bytes: int
     seed: int
 
-    def scored(self, longest: int) -> dict[str, Corpus]:
+    def scored(self, context: int) -> dict[str, Corpus]:
         """The samples of `held_out` and `control`, in passages that are the same for any tokenizer."""
         if not self.sample_bytes:
             return {}
-        control = self._passages(self.control, longest)[len(self.guard(longest)) :]
+        control = self._passages(self.control, context)[len(self.guard(context)) :]
         samples = {"control": Corpus.from_texts(_first(control, self.sample_bytes), self.control.name)}
         if self.test:
-            held_out = _first(self._passages(self.test, longest), self.sample_bytes)
+            held_out = _first(self._passages(self.test, context), self.sample_bytes)
             samples["held_out"] = Corpus.from_texts(held_out, self.test.name)
         return samples
 
-    def guard(self, longest: int) -> list[str]:
+    def guard(self, context: int) -> list[str]:
         """The part of the control, at most half, that training sees and that is therefore not scored."""
-        passages = self._passages(self.control, longest) if self.train else []
+        passages = self._passages(self.control, context) if self.train else []
         return _first(passages[: len(passages) // 2], _GUARD_BYTES)
 
     def training(self) -> Corpus:
         assert self.train
         return balance(self.train, self.seed, "the training").sample(_MOST_TRAINING_BYTES, self.seed)
 
-    def _passages(self, corpus: Corpus, longest: int) -> list[str]:
-        """Passages from all over the text, shuffled."""
+    def _passages(self, corpus: Corpus, context: int) -> list[str]:
+        """Passages from all over the text, shuffled. Each fits `context` even with a token for each byte."""
+        longest = max(context, _LEAST_PASSAGE)
         corpus = balance(corpus, self.seed, "scoring", logging.INFO)
         blocks = corpus.sample(max(4 * self.sample_bytes, 1 << 20), self.seed).cut(longest).blocks()
         passages = [text for block in blocks for text in block if text.strip()]

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from tokbench.errors import TokbenchError
 from tokbench.neural.adaptation.architecture import Architecture
-from tokbench.neural.adaptation.bigrams import Bigrams
 from tokbench.neural.adaptation.checkpoint import Tensors
 from tokbench.neural.adaptation.matching import Matching
 from tokbench.neural.adaptation.result import Effort
-from tokbench.neural.adaptation.scoring import IGNORED, Batch, Objective, open_whole, passage_bytes
+from tokbench.neural.adaptation.scoring import IGNORED, Batch, Objective
 from tokbench.neural.adaptation.texts import Budget, Texts
-from tokbench.neural.adaptation.updates import InputRows, OutputRows, States
+from tokbench.neural.adaptation.updates import Bigrams, InputRows, OutputRows, States
 from tokbench.progress import task
 
 _WINDOW, _TOKENS_PER_STEP = 128, 256
@@ -25,11 +24,7 @@ _PROGRESS_STEPS = 1000
 
 
 def train_rows(
-    architecture: Architecture,
-    matching: Matching,
-    texts: Texts,
-    budget: Budget,
-    device: torch.device,
+    architecture: Architecture, matching: Matching, texts: Texts, budget: Budget
 ) -> tuple[Tensors, Effort]:
     """The checkpoint's embedding matrices, with the rows of `matching.parts` trained."""
     started, tokenizer, corpus = time.monotonic(), matching.tokenizer, texts.training()
@@ -39,9 +34,9 @@ def train_rows(
     )
     if len(ids) < 2:
         raise TokbenchError(f"{corpus.name} is too short to train on.")
-    objective = Objective(architecture, tokenizer, device)
-    trainer = _Trainer(open_whole(architecture, device), matching, ids, objective.is_masked)
-    guard = tokenizer.encode_batch(texts.guard(passage_bytes(architecture))).tolist()
+    objective = Objective(architecture, tokenizer)
+    trainer = _Trainer(architecture.open_whole(), matching, ids, objective.is_masked)
+    guard = tokenizer.encode_batch(texts.guard(objective.context)).tolist()
     trainer.guard(objective.batches(guard))
 
     bytes_per_token, tokens, progress = corpus.summary.bytes / len(ids), 0, 0.0
@@ -55,10 +50,8 @@ def train_rows(
             if progress == 1:
                 break
 
-    new_ids = list(matching.parts)
-    output = architecture.stored_name(
-        architecture.outline, architecture.outline.get_output_embeddings().weight
-    )
+    new_ids, outline = list(matching.parts), architecture.outline
+    output = architecture.stored_name(outline, outline.get_output_embeddings().weight)
     assert output
     trained = dict.fromkeys(architecture.input_names, trainer.embeddings) | {output: trainer.head}
     tensors = {name: architecture.checkpoint.read(name) for name in trained}
@@ -86,9 +79,9 @@ class _Trainer:
         counts = torch.from_numpy(np.bincount(ids, minlength=size)).to(model.device)
         self._frequencies: torch.Tensor | None = (counts[new] + 0.1) / len(ids)
         self._bigrams = None if is_masked else Bigrams(ids, size)
-        self._inputs = InputRows(self.embeddings.weight, new, _groups(matching).to(model.device))
         self._outputs = OutputRows(self.head.weight, self.head.bias, new)
-        self._is_tied = self.head.weight is self.embeddings.weight
+        tied_to = self._outputs if self.head.weight is self.embeddings.weight else None
+        self._inputs = InputRows(self.embeddings.weight, new, _groups(matching).to(model.device), tied_to)
         self._control: list[States] = []
 
     @torch.no_grad()
@@ -102,7 +95,10 @@ class _Trainer:
         logits, wanted = self._run(batch)
         with torch.no_grad():
             errors = logits.softmax(1)
-            targets, noise = self._targets(batch, wanted, errors)
+            if self._bigrams:
+                targets, noise = self._bigrams.blend(batch.inputs[batch.targets != IGNORED], wanted, errors)
+            else:
+                targets, noise = torch.zeros_like(errors).scatter_(1, wanted[:, None], 1), 1.0
             errors -= targets
             states = self._states(batch, logits, targets[:, self._new])
         (by_position,) = torch.autograd.grad(logits, self._embedded, errors)
@@ -114,24 +110,7 @@ class _Trainer:
                 self._outputs.match_frequencies(states, control, self._frequencies)
                 self._frequencies = None
             self._outputs.step(states.join(control), noise, rate)
-            self._inputs.step(
-                is_token @ by_position.flatten(0, 1), rate, self._outputs if self._is_tied else None
-            )
-
-    def _targets(
-        self, batch: Batch, wanted: torch.Tensor, predicted: torch.Tensor
-    ) -> tuple[torch.Tensor, float]:
-        """The right tokens, blended with the bigrams as far as those know better, and the former's share."""
-        right = torch.arange(len(wanted), device=wanted.device), wanted
-        if self._bigrams:
-            targets = self._bigrams.predict(batch.inputs[batch.targets != IGNORED], wanted)
-            self._bigrams.reweigh(targets[right], predicted[right])
-            noise = 1 - self._bigrams.weight
-            targets *= 1 - noise
-        else:
-            targets, noise = torch.zeros_like(predicted), 1.0
-        targets[right] += noise
-        return targets, noise
+            self._inputs.step(is_token @ by_position.flatten(0, 1), rate)
 
     def _run(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
         """The logits and the right ids at the positions that are predicted."""
