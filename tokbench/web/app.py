@@ -30,7 +30,6 @@ from tokbench.web import views
 from tokbench.web.guard import Guard
 from tokbench.web.jobs import Job, Jobs
 from tokbench.web.store import TokenizerStore
-from tokbench.web.trainer import TrainingRequest
 from tokbench.web.uploads import LARGEST_UPLOAD, MOST_FILES
 
 _LARGEST_REQUEST = 1_000_000
@@ -125,13 +124,12 @@ async def _train(request: Request) -> Response:
     return await run_in_threadpool(_status, request)
 
 
-def _parse_training(form: FormData) -> TrainingRequest:
+def _parse_training(form: FormData) -> dict[str, Any]:
     if not (chosen := list(dict.fromkeys(get_kind(str(kind)).name for kind in form.getlist("kind")))):
         raise TokbenchError("Choose at least one kind.")
-    size, encoding, field = (str(form.get(key, "")).strip() for key in ("vocab_size", "encoding", "field"))
-    return TrainingRequest(
-        chosen, check_size(size) if size else None, encoding or None, field or None, "trial" in form
-    )
+    boxes = {key: str(form.get(key, "")).strip() or None for key in ("vocab_size", "encoding", "field")}
+    size = boxes["vocab_size"] and check_size(boxes["vocab_size"])
+    return boxes | {"kinds": chosen, "vocab_size": size, "trial": "trial" in form}
 
 
 def _cancel(request: Request) -> Response:

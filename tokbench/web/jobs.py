@@ -11,9 +11,8 @@ import threading
 import time
 import zipfile
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import psutil
 
@@ -22,8 +21,7 @@ from tokbench.files import scratch_folder
 from tokbench.parallel import kill_tree
 from tokbench.tokenizers import load, saved_models
 from tokbench.web.store import TokenizerStore
-from tokbench.web.trainer import TrainingRequest
-from tokbench.web.uploads import Uploads
+from tokbench.web.uploads import Files, Uploads
 
 # Messages are written for the command line, and the page has boxes in place of its flags.
 _PAGE_WORDING = {
@@ -32,56 +30,51 @@ _PAGE_WORDING = {
     "--vocab-size": "“Vocabulary size”",
     " See --format.": "",
 }
+_NO_RESULT = (
+    "Training stopped without a result (exit code {code}). The machine may be out of memory; "
+    "the terminal that runs `tokbench serve` may say more."
+)
 
 
 class Job:
     """Its state goes from "running" to "finished", "failed" or "cancelled"."""
 
-    def __init__(self, root: Path, request: TrainingRequest) -> None:
-        self.id, self.request, self.state = secrets.token_hex(8), request, "running"
+    def __init__(self, root: Path, options: dict[str, Any], files: Files) -> None:
+        self.id, self.state = secrets.token_hex(8), "running"
         self.folder = root / self.id
-        self.uploads = Uploads(self.folder / f"upload-{self.id}")
-        self._process: psutil.Popen | None = None
-        self._tasks: dict[str, float | None] = {}
-        self._notes: list[str] = []
+        # What the process last wrote: see `trainer.py`.
+        self._status: dict[str, Any] = {"tasks": [], "notes": []}
         self._error: str | None = None
         self._started, self._seconds = time.monotonic(), 0.0
+        try:
+            self.uploads = Uploads(self.folder / f"upload-{self.id}", files)
+            self._process = self._start(options)
+        except OSError:
+            shutil.rmtree(self.folder, ignore_errors=True)
+            raise
 
-    def start(self) -> None:
-        arguments = [
-            str(os.getpid()),
-            self.uploads.place,
-            self.uploads.title,
-            json.dumps(asdict(self.request)),
-        ]
+    def _start(self, options: dict[str, Any]) -> psutil.Popen:
+        request = {"server": os.getpid(), "place": self.uploads.place, "title": self.uploads.title, **options}
         # A fresh interpreter, like spawn's, but one that doesn't import the user's main script again.
-        self._process = psutil.Popen(
-            [sys.executable, "-P", "-m", "tokbench.web.trainer", *arguments],
+        return psutil.Popen(
+            [sys.executable, "-P", "-m", "tokbench.web.trainer", json.dumps(request)],
             cwd=self.folder,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
         )
 
     def follow(self) -> bool:
-        """Read the child's events until it ends, and say whether it finished its work."""
-        assert self._process is not None
-        event: dict[str, Any] = {}
+        """Read the process's status until it ends, and say whether it finished its work."""
         with self._process.stdout as lines:
             for line in lines:
                 with suppress(ValueError, TypeError):  # A plug-in may print lines of its own.
-                    event = dict(json.loads(line))
-                    self._handle_event(event)
-                if "finished" in event or "error" in event:
+                    self._status |= json.loads(line)
+                if "finished" in self._status or "error" in self._status:
                     break
             kill_tree(self._process)
         code = self._process.wait()
-        if "finished" not in event:
-            self.end(
-                "failed",
-                event.get("error")
-                or f"Training stopped without a result (exit code {code}). The machine may be out of memory; "
-                "the terminal that runs `tokbench serve` may say more.",
-            )
+        if "finished" not in self._status:
+            self.end("failed", self._status.get("error") or _NO_RESULT.format(code=code))
         return self.state == "running"
 
     def end(self, state: str, error: str | None = None) -> None:
@@ -90,8 +83,7 @@ class Job:
 
     def cancel(self) -> None:
         self.end("cancelled")
-        if self._process:
-            kill_tree(self._process)
+        kill_tree(self._process)
 
     @property
     def models(self) -> dict[str, Path]:
@@ -113,19 +105,11 @@ class Job:
             "name": self.uploads.title,
             "state": self.state,
             "seconds": time.monotonic() - self._started if running else self._seconds,
-            "tasks": list(self._tasks.copy().items()) if running else [],
-            "notes": [self._reword(note) for note in self._notes],
+            "tasks": self._status["tasks"] if running else [],
+            "notes": [self._reword(note) for note in self._status["notes"]],
             "error": self._error and self._reword(self._error),
             "models": list(self.models) if self.state == "finished" else [],
         }
-
-    def _handle_event(self, event: dict[str, Any]) -> None:
-        if "task" in event:
-            self._tasks[event["task"]] = event["share"]
-        elif "ended" in event:
-            self._tasks.pop(event["ended"], None)
-        elif "note" in event:
-            self._notes.append(event["note"])
 
     def _reword(self, message: str) -> str:
         for flag, box in _PAGE_WORDING.items():
@@ -143,23 +127,15 @@ class Jobs:
         self._follower: threading.Thread | None = None
         self._starting = threading.Lock()
 
-    def start(self, request: TrainingRequest, files: list[tuple[str, IO[bytes]]]) -> None:
-        """Train on `files`, each of which comes with its name."""
+    def start(self, options: dict[str, Any], files: Files) -> None:
+        """`options` are keywords of `trainer.main`."""
         with self._starting:
             if self.latest and self.latest.state == "running":
                 raise TokbenchError(
                     f"{self.latest.uploads.title} is still being trained on. Wait, or cancel."
                 )
-            job = Job(self.root, request)
-            try:
-                for name, file in files:
-                    job.uploads.add(name, file)
-                job.start()
-            except OSError:
-                shutil.rmtree(job.folder, ignore_errors=True)
-                raise
-            self.latest = job
-            self._follower = threading.Thread(target=self._follow, args=(job,), daemon=True)
+            self.latest = Job(self.root, options, files)
+            self._follower = threading.Thread(target=self._follow, args=(self.latest,), daemon=True)
             self._follower.start()
 
     def close(self) -> None:

@@ -33,12 +33,9 @@ def serve(
     with _listen(host, port) as listener:
         store = TokenizerStore(load_named(tokenizers, pattern=pattern), Path(folder))
         gc.freeze()  # Or every full collection would walk the vocabularies, and hold up a keystroke.
+        app = create_app(store, host)
         config = uvicorn.Config(
-            create_app(store, host),
-            log_level="warning",
-            ws="none",
-            lifespan="on",
-            timeout_graceful_shutdown=1,
+            app, log_level="warning", ws="none", lifespan="on", timeout_graceful_shutdown=1
         )
         ready(_address(listener))
         uvicorn.Server(config).run([listener])
@@ -46,9 +43,8 @@ def serve(
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise TokbenchError(

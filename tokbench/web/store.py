@@ -100,10 +100,7 @@ class TokenizerStore:
 
     @cached_property
     def _samples(self) -> dict[str, StoredTokenizer]:
-        log.info(
-            "No tokenizers are saved in %s, so the page offers some trained on the bundled sample.",
-            self._folder,
-        )
+        log.info("No tokenizers are saved in %s, so the page offers some trained on a sample.", self._folder)
         return {
             f"sample-{kind}": StoredTokenizer(train(kind, sample_path(), _SAMPLE_SIZE, chat=chat), "sample")
             for kind, chat in _SAMPLE_KINDS.items()

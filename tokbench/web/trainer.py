@@ -1,4 +1,4 @@
-"""The child process of a training job: runs the main job, and reports its events as lines of JSON."""
+"""A training job's process: runs the main job, and writes its status as a line of JSON at each change."""
 
 import json
 import logging
@@ -7,7 +7,6 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import psutil
@@ -16,26 +15,19 @@ import tokbench
 from tokbench.parallel import exit_with_parent
 from tokbench.progress import Advance, log, shown_by
 
-
-@dataclass(frozen=True)
-class TrainingRequest:
-    """What to do with the uploaded files."""
-
-    kinds: list[str]
-    vocab_size: int | None
-    encoding: str | None
-    field: str | None
-    trial: bool
+_tasks: dict[str, float | None] = {}
+_notes: list[str] = []
 
 
-def _emit(**event: Any) -> None:
-    sys.stdout.write(json.dumps(event) + "\n")
+def _emit(**outcome: Any) -> None:
+    sys.stdout.write(json.dumps({"tasks": list(_tasks.items()), "notes": _notes, **outcome}) + "\n")
     sys.stdout.flush()
 
 
 class _NoteHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _emit(note=record.getMessage())
+        _notes.append(record.getMessage())
+        _emit()
 
 
 @contextmanager
@@ -45,16 +37,21 @@ def _task(description: str, total: int | None) -> Iterator[Advance]:
     def advance(amount: int, new_total: int | None = None, /) -> None:
         nonlocal done, total
         done, total = done + amount, new_total or total
-        _emit(task=description, share=min(done / total, 1) if total else None)
+        _tasks[description] = min(done / total, 1) if total else None
+        _emit()
 
     advance(0)
     try:
         yield advance
     finally:
-        _emit(ended=description)
+        _tasks.pop(description, None)
+        _emit()
 
 
-def main(server: int, place: str, title: str, request: TrainingRequest) -> None:
+def main(
+    server: int, place: str, title: str, encoding: str | None, field: str | None, **keywords: Any
+) -> None:
+    """`keywords` are those of `tokbench.run`."""
     exit_with_parent(server)
     # A low priority keeps the page responsive.
     if sys.platform == "win32":
@@ -65,11 +62,9 @@ def main(server: int, place: str, title: str, request: TrainingRequest) -> None:
     log.setLevel(logging.INFO)
     try:
         with shown_by(_task):
-            corpus = tokbench.read_corpus(place, encoding=request.encoding, field=request.field)
+            corpus = tokbench.read_corpus(place, encoding=encoding, field=field)
             corpus.name = title
-            tokbench.run(
-                corpus, output=".", kinds=request.kinds, vocab_size=request.vocab_size, trial=request.trial
-            )
+            tokbench.run(corpus, ".", **keywords)
     except tokbench.TokbenchError as error:
         _emit(error=str(error))
     except MemoryError:
@@ -84,5 +79,4 @@ def main(server: int, place: str, title: str, request: TrainingRequest) -> None:
 
 
 if __name__ == "__main__":
-    server, place, title, request = sys.argv[1:]
-    main(int(server), place, title, TrainingRequest(**json.loads(request)))
+    main(**json.loads(sys.argv[1]))

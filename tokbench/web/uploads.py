@@ -11,33 +11,28 @@ from tokbench.display import counted, visible
 LARGEST_UPLOAD = 200_000_000
 MOST_FILES = 10_000
 
+# Each with its name.
+Files = list[tuple[str, IO[bytes]]]
+
 
 class Uploads:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, files: Files) -> None:
         self._folder = folder
+        folder.mkdir(parents=True)
         # By the name that each is stored under.
         self._names: dict[str, str] = {}
-        folder.mkdir(parents=True)
-
-    def add(self, name: str, source: IO[bytes]) -> None:
-        # Only a known ending is kept: that tells the format.
-        suffixes = PurePath(name.lower()).suffixes[-2:]
-        endings = [suffix for suffix in suffixes if suffix in FORMATS or suffix in PACKED_ENDINGS]
-        stored = f"{len(self._names)}{''.join(endings) or '.txt'}"
-        self._names[stored] = visible(name[-255:]) or "upload"
-        with (self._folder / stored).open("wb") as file:
-            shutil.copyfileobj(source, file)
-
-    @property
-    def title(self) -> str:
+        for number, (name, source) in enumerate(files):
+            # Only a known ending is kept: that tells the format.
+            suffixes = PurePath(name.lower()).suffixes[-2:]
+            endings = [suffix for suffix in suffixes if suffix in FORMATS or suffix in PACKED_ENDINGS]
+            stored = f"{number}{''.join(endings) or '.txt'}"
+            self._names[stored] = visible(name[-255:]) or "upload"
+            with (folder / stored).open("wb") as file:
+                shutil.copyfileobj(source, file)
         first, *others = self._names.values()
-        return f"{first} and {counted(len(others), 'more file')}" if others else first
-
-    @property
-    def place(self) -> str:
-        """What to read, from the folder above. Of several files, a binary one is skipped with a note."""
-        first, *others = self._names
-        return self._folder.name if others else str(Path(self._folder.name, first))
+        self.title = f"{first} and {counted(len(others), 'more file')}" if others else first
+        # What to read, from the folder above. Of several files, a binary one is skipped with a note.
+        self.place = folder.name if others else str(Path(folder.name, stored))
 
     def restore_names(self, message: str) -> str:
         """`message`, with each stored file under the name that it came with."""

@@ -1,11 +1,14 @@
-"""The page's requests about text and vocabularies. A request's JSON keys are a view's keywords."""
+"""The page's requests about text, chats and vocabularies. Their JSON keys are a view's keywords."""
 
+import codecs
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict, validate_call
 
+from tokbench.display import readable, visible
 from tokbench.errors import TokbenchError
 from tokbench.inspection import segments
 from tokbench.inspection.merge_replay import Replay, cut_passage, replay_merges
@@ -14,8 +17,8 @@ from tokbench.report.columns import decoded_near_change, legible
 from tokbench.report.segments_html import segments_html
 from tokbench.report.vocabulary import spaced_hex
 from tokbench.tokenizers import Tokenizer
+from tokbench.tokenizers.chat import EncodedChat, encode_chat
 from tokbench.tokenizers.ids import parse_ids
-from tokbench.web.chat import describe_chat
 from tokbench.web.store import TokenizerStore
 
 Json = dict[str, Any]
@@ -52,9 +55,18 @@ def segment(store: TokenizerStore, /, text: Text, tokenizers: list[str]) -> Json
 def chat(
     store: TokenizerStore, /, messages: list[dict[str, str]], tokenizers: list[str], prompt: bool = False
 ) -> Json:
+    """Each tokenizer's tokens for a chat, and which of them a model learns."""
     _check_text("".join(message.get("content", "") for message in messages))
-    named = _look_up(store, tokenizers)
-    return {"rows": [{"name": name} | describe_chat(each, messages, prompt) for name, each in named.items()]}
+    rows: list[Json] = []
+    for name, tokenizer in _look_up(store, tokenizers).items():
+        try:
+            encoded = encode_chat(tokenizer, messages, add_generation_prompt=prompt)
+        except TokbenchError as error:  # One template may refuse a chat that others take.
+            rows.append({"name": name, "error": visible(str(error))})
+        else:
+            pieces = list(_list_pieces(tokenizer, encoded))
+            rows.append({"name": name, "ids": encoded.ids, "mask": encoded.mask, "pieces": pieces})
+    return {"rows": rows}
 
 
 def decode(store: TokenizerStore, /, tokenizer: str, ids: str) -> Json:
@@ -134,6 +146,19 @@ def _look_up(store: TokenizerStore, names: list[str]) -> dict[str, Tokenizer]:
     if len(names) > MOST_AT_ONCE:
         raise TokbenchError(f"At most {MOST_AT_ONCE} tokenizers can be shown at once. Turn some off.")
     return {name: store[name].tokenizer for name in names}
+
+
+def _list_pieces(tokenizer: Tokenizer, chat: EncodedChat) -> Iterator[Json]:
+    """The tokens, with those that share a character together, so that it can be read."""
+    special, table = set(tokenizer.special_tokens.values()), tokenizer.token_bytes
+    ids: list[int] = []
+    for count, (id, learnt) in enumerate(zip(chat.ids, chat.mask, strict=True), 1):
+        ids.append(id)
+        data = b"".join(table[each] for each in ids)
+        if codecs.utf_8_decode(data, "ignore", False)[1] == len(data) or count == len(chat.ids):
+            text = legible(readable(data) or tokenizer.tokens[id])
+            yield {"text": text, "ids": ids, "learnt": bool(learnt), "special": id in special}
+            ids = []
 
 
 def _render_stages(stages: dict[str, tuple[Replay, int]]) -> Json:
