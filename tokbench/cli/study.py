@@ -184,13 +184,12 @@ def sweep(
 ) -> None:
     """Draw tokens against vocabulary size, and find the size for a --model. The default kind is bpe."""
     from tokbench.report.comparison import sweep_view
-    from tokbench.report.page import sweep_html
 
     train, scored = reading(corpus), reading(test)
     outputs = _check_reports(html=html)
     kinds, options = _listed(kinds) or ["bpe"], parse_settings(settings)
     curve = tokbench.sweep(train, kinds, _listed([sizes]), test=scored, options=options, **keywords)
-    _write_reports(outputs, lambda _: sweep_html(curve).encode())
+    _write_reports(outputs, lambda _: curve.to_html().encode())
     if as_json:
         print_json(curve.to_json())
     else:

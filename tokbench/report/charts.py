@@ -4,7 +4,7 @@ Positions are percentages, so a chart fits any width while its text keeps its si
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,6 +13,7 @@ from tokbench.evaluation.ranking import Standing
 from tokbench.evaluation.results import Evaluation
 from tokbench.evaluation.scoring import Goal
 from tokbench.evaluation.size_curve import Sweep
+from tokbench.neural.results import TrialResult
 from tokbench.report.numbers import brief, flops
 
 # A gap beyond this would squeeze the close contest, which is the one worth seeing, into a dot.
@@ -61,6 +62,12 @@ class Chart:
     y: Axis
     series: list[Series]
 
+    @classmethod
+    def of(cls, series: list[Series], x_label: str, y_label: str, is_log: bool = False) -> "Chart":
+        """With axes that hold all the marks. `is_log` is for the x axis."""
+        xs, ys = zip(*((mark.x, mark.y) for each in series for mark in each.marks), strict=True)
+        return cls((_log_axis if is_log else _linear_axis)(x_label, xs), _linear_axis(y_label, ys), series)
+
 
 @dataclass(frozen=True)
 class IntervalChart:
@@ -70,15 +77,14 @@ class IntervalChart:
     standings: dict[str, Standing]
 
 
-def linear_axis(label: str, values: Sequence[float]) -> Axis:
+def _linear_axis(label: str, values: Sequence[float]) -> Axis:
     low, high = min(values), max(values)
     margin = max(0.08 * (high - low), 0.005 * abs(high)) or 1
-    return Axis(
-        label, low - margin, high + margin, _ticks(low - margin, high + margin, 6), partial(brief, digits=5)
-    )
+    low, high = low - margin, high + margin
+    return Axis(label, low, high, _ticks(low, high, 6), partial(brief, digits=5))
 
 
-def log_axis(label: str, values: Sequence[float]) -> Axis:
+def _log_axis(label: str, values: Sequence[float]) -> Axis:
     """Its ticks are those of the values that have room for a label."""
     axis = Axis(f"{label} (log scale)", min(values) / 1.15, max(values) * 1.15, [], brief, math.log)
     for value in sorted(values):
@@ -113,9 +119,22 @@ def size_curve(sweep: Sweep, hues: dict[str, int]) -> Chart:
                 tooltip += f", {flops(y)} FLOPs per byte"
             marks.append(Marker(point.vocab_size, y, tooltip, point.vocab_size == marked.get(kind)))
         series.append(Series(kind, hues[kind], marks, dashed=not all(point.lossless for point in points)))
-    x = log_axis("Vocabulary size", [mark.x for each in series for mark in each.marks])
     label = f"FLOPs per byte in a {sweep.model} model" if sweep.model else "Held-out tokens"
-    return Chart(x, linear_axis(label, [mark.y for each in series for mark in each.marks]), series)
+    return Chart.of(series, "Vocabulary size", label, is_log=True)
+
+
+def learning_curves(trial: TrialResult, hues: dict[str, int]) -> Iterator[Chart]:
+    """For each size of model, held-out bits per byte against whatever the models had equal amounts of."""
+    by_compute = trial.settings.equal == "compute"
+    for size in trial.sizes:
+        series = []
+        for name, models in size.tokenizers.items():
+            step = (models.flops / 1e12 if by_compute else models.bytes_read) / len(models.curve)
+            points = enumerate(models.curve, 1)
+            marks = [Marker(step * part, bits, f"{visible(name)}: {bits:.3f}") for part, bits in points]
+            series.append(Series(name, hues[name], marks))
+        x_label = "Training TFLOPs" if by_compute else "Bytes read"
+        yield Chart.of(series, x_label, f"Bits per byte, {size.shape}")
 
 
 def _ticks(low: float, high: float, most: int) -> list[float]:

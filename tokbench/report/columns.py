@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from tokbench.display import counted, excerpt, visible
+from tokbench.display import excerpt, visible
 from tokbench.inspection.segments import Mark, Row, Segmentation
 
 # Longer runs without a cut are divided, so that a line can wrap there.
@@ -88,12 +88,6 @@ def shorten_apart(names: list[str], cells: int) -> list[str]:
 def _omit_words(name: str, words: set[str]) -> str:
     omitted = _WORD.sub(lambda word: "…" if word[0] in words else word[0], name)
     return re.sub(r"[\W_]*…[\W_]*", "…", omitted)
-
-
-def verdict(row: Row) -> str:
-    """The row's token count and round-trip mark, in words."""
-    count = counted(len(row.ids), "token")
-    return f"{count}, {'✓ round trip' if row.round_trip else '✗ text changed'}"
 
 
 def decoded_near_change(text: str, row: Row, lead: int = 30) -> str:

@@ -14,7 +14,7 @@ from tokbench.embeddings.vectors import Embeddings, load_embeddings
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, write_text
 from tokbench.ownership import EMBEDDING_MAP
-from tokbench.report.page import render
+from tokbench.report.rendering import render
 
 _FONT_SIZE = 14
 _PAGE = (

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 
 from tokbench.display import visible
 from tokbench.evaluation.results import Evaluation
-from tokbench.report.charts import Chart, Marker, Series, linear_axis, log_axis
+from tokbench.report.charts import Chart, Marker, Series
 from tokbench.report.columns import shortened
 
 # By CSS class, the least width and the height that report.css gives a plot, in pixels.
@@ -61,10 +61,9 @@ def frontier_chart(evaluation: Evaluation, hues: dict[str, int]) -> FrontierChar
     for name, (x, y) in points.items():
         is_beaten = any(other != (x, y) and other[0] <= x and other[1] <= y for other in points.values())
         marks[name] = Marker(x, y, f"{visible(name)}: {x:,} tokens, {y:.3f} {unit}", not is_beaten)
-    tokens, costs = zip(*points.values(), strict=True)
-    x_axis = log_axis if max(tokens) > _WIDEST_LINEAR_RANGE * min(tokens) else linear_axis
+    tokens = [x for x, _ in points.values()]
     series = [Series(name, hues[name], [mark]) for name, mark in marks.items()]
-    chart = Chart(x_axis("Tokens", tokens), linear_axis(unit.capitalize(), costs), series)
+    chart = Chart.of(series, "Tokens", unit.capitalize(), max(tokens) > _WIDEST_LINEAR_RANGE * min(tokens))
     frontier = sorted((mark for mark in marks.values() if mark.highlighted), key=lambda mark: mark.x)
     labels = {layout: _place_labels(chart, *size) for layout, size in _PLOT_SIZES.items()}
     return FrontierChart(chart, frontier, labels)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from tokbench.evaluation import size_curve
 from tokbench.inspection import audit, segments
-from tokbench.report.page import framed, render, sweep_html
+from tokbench.report.rendering import framed, render
 from tokbench.report.segments_html import key_html, segments_html
 from tokbench.tokenizers import TokenizerLike
 
@@ -28,8 +28,13 @@ class Vocabulary(audit.Vocabulary):
 
 
 class Sweep(size_curve.Sweep):
+    def to_html(self) -> str:
+        from tokbench.report.page import sweep_html  # It imports all that a comparison's page needs.
+
+        return sweep_html(self)
+
     def _repr_html_(self) -> str:
-        return framed(sweep_html(self))
+        return framed(self.to_html())
 
 
 def segment(text: str, tokenizers: Mapping[str, TokenizerLike] | Iterable[TokenizerLike]) -> Segmentation:

@@ -1,7 +1,11 @@
 """How the report writes numbers."""
 
+from typing import TYPE_CHECKING
+
 from tokbench.display import counted
-from tokbench.evaluation.results import Extent
+
+if TYPE_CHECKING:
+    from tokbench.evaluation.results import Extent
 
 
 def percent(share: float) -> str:
@@ -36,6 +40,6 @@ def flops(count: float) -> str:
     return f"{count / 1e6:,.2f} M"
 
 
-def extent(text: Extent) -> str:
+def extent(text: "Extent") -> str:
     counts = [counted(text.documents, text.unit), counted(text.characters, "character")]
     return ", ".join([*counts, megabytes(text.bytes)])

@@ -11,20 +11,15 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from tokbench.display import visible
+from tokbench.display import counted, visible
 from tokbench.inspection.merge_replay import Replay
 from tokbench.inspection.segments import Row, Segmentation
-from tokbench.report.columns import Column, columns_of, decoded_near_change, legible, verdict
+from tokbench.report.columns import Column, columns_of, decoded_near_change, legible
 from tokbench.report.tables import table
 
-_DIM, _DISPUTED, _LOST = Style(dim=True), Style(color="yellow"), Style(color="red")
-_STYLES = {
-    "split": Style(color="magenta"),
-    "unknown": _LOST,
-    "dropped": _LOST,
-    "altered": _LOST,
-    "implied": _DIM,
-}
+_DIM, _SPLIT = Style(dim=True), Style(color="magenta")
+_DISPUTED, _LOST = Style(color="yellow"), Style(color="red")
+_STYLES = {"split": _SPLIT, "unknown": _LOST, "dropped": _LOST, "altered": _LOST, "implied": _DIM}
 _LEGEND = {
     "split": "E7|BA|A2 the bytes of a split character, token by token",
     "altered": "=> what the text becomes",
@@ -56,9 +51,9 @@ class SegmentView:
                 yield from _note_line(_DIFFER, margin, carets, _DISPUTED)
             yield Segment.line()
         for row in rows:
-            yield Text.assemble(
-                _label(row.name, margin), (verdict(row), "green" if row.round_trip else "red")
-            )
+            verdict, colour = ("✓ round trip", "green") if row.round_trip else ("✗ text changed", "red")
+            summary = f"{counted(len(row.ids), 'token')}, {verdict}"
+            yield Text.assemble(_label(row.name, margin), (summary, colour))
             if self.decoded or not row.round_trip:
                 decoded = visible(row.decoded) if self.decoded else decoded_near_change(text, row)
                 yield Text.assemble((" " * margin + "decodes to ", "dim"), decoded, overflow="fold")
@@ -70,10 +65,8 @@ class SegmentView:
 def merges_view(name: str, replay: Replay) -> Group:
     """A line for each merge, with the tokens around the first place where it applies."""
     names, rows = replay.tokenizer.tokens, []
-    size = len(replay.text.encode())
-    for number, (step, tokens) in enumerate(
-        zip(replay.steps, islice(replay.states(), 1, None), strict=True), 1
-    ):
+    size, states = len(replay.text.encode()), islice(replay.states(), 1, None)
+    for number, (step, tokens) in enumerate(zip(replay.steps, states, strict=True), 1):
         start, end = step.places[0]
         before, after = _neighbours(tokens, range(start - 1, -1, -1)), _neighbours(tokens, range(end, size))
         around = [legible(names[tokens[at]]) for at in [*reversed(before), start, *after]]
@@ -82,11 +75,9 @@ def merges_view(name: str, replay: Replay) -> Group:
         rows.append(
             (number, merge, step.id, step.vocab_size, len(step.places), len(tokens), " ".join(around))
         )
-    title = (
-        f"{visible(name)}: {len(replay.start):,} tokens become {len(replay.ids):,} in {len(rows):,} merges"
-    )
+    summary = f"{len(replay.start):,} tokens become {len(replay.ids):,} in {len(rows):,} merges"
     header = ("Step", "Merge", "Id", "From size", "Places", "Tokens", "Result, in its first place")
-    heading = Text(f"\n{title}", "bold")
+    heading = Text(f"\n{visible(name)}: {summary}", "bold")
     return Group(heading, table(header, rows)) if rows else Group(heading)
 
 

@@ -2,16 +2,16 @@
 
 import zlib
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from html import escape
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
 from tokbench.display import visible
 from tokbench.inspection.segments import Row, Segmentation
 from tokbench.report.columns import Column, Slot, columns_of, shorten_apart
+from tokbench.report.rendering import macros
 
 # The classes h0 to h7 of segments.css.
 HUES = 8
@@ -43,12 +43,8 @@ class View:
         """An id that two views on one page share only if their labels are alike."""
         return f"names-{zlib.crc32(ascii((self.labels, self.line_height)).encode()):x}"
 
-    @property
-    def columns_html(self) -> Markup:
-        return Markup("".join(self.columns))
-
     def __html__(self) -> Markup:
-        return Markup(_macros().cuts(self))
+        return Markup(macros("segments.html").cuts(self))
 
 
 def segments_html(segmentation: Segmentation) -> View:
@@ -69,7 +65,7 @@ def segments_html(segmentation: Segmentation) -> View:
 
 def key_html() -> Markup:
     """What the colours mean."""
-    return Markup(_macros().key())
+    return Markup(macros("segments.html").key())
 
 
 def _column(column: Column, styles: list[str], ends_line: bool) -> str:
@@ -90,9 +86,3 @@ def _slot(style: str, slot: Slot) -> tuple[str, str]:
 
 def _has_notes(row: Row) -> bool:
     return bool(row.splits) or any(mark.kind != "implied" for mark in row.marks)
-
-
-@cache
-def _macros() -> Any:
-    environment = Environment(loader=PackageLoader("tokbench.report"), autoescape=True)
-    return environment.get_template("segments.html").module

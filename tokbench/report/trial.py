@@ -1,11 +1,10 @@
-"""A trial as JSON, notes and learning curves."""
+"""A trial as JSON and notes."""
 
 from dataclasses import asdict
 from typing import Any
 
 from tokbench.display import counted, visible
 from tokbench.neural.results import SizeResult, TrialResult
-from tokbench.report.charts import Chart, Marker, Series, linear_axis
 from tokbench.report.numbers import megabytes, percent
 
 # As a share of the budget.
@@ -65,20 +64,3 @@ def trial_notes(trial: TrialResult) -> list[str]:
         "on more text may favour larger vocabularies and longer tokens than they do."
     )
     return notes
-
-
-def learning_curves(trial: TrialResult, hues: dict[str, int]) -> list[Chart]:
-    return [_learning_curves(trial, size, hues) for size in trial.sizes]
-
-
-def _learning_curves(trial: TrialResult, size: SizeResult, hues: dict[str, int]) -> Chart:
-    """Held-out bits per byte against whatever the models had equal amounts of."""
-    by_compute, series = trial.settings.equal == "compute", []
-    for name, models in size.tokenizers.items():
-        spent, marks = models.flops / 1e12 if by_compute else models.bytes_read, []
-        for part, bits in enumerate(models.curve, 1):
-            marks.append(Marker(spent * part / len(models.curve), bits, f"{visible(name)}: {bits:.3f}"))
-        series.append(Series(name, hues[name], marks))
-    marks = [mark for each in series for mark in each.marks]
-    x = linear_axis("Training TFLOPs" if by_compute else "Bytes read", [mark.x for mark in marks])
-    return Chart(x, linear_axis(f"Bits per byte, {size.shape}", [mark.y for mark in marks]), series)

@@ -118,7 +118,7 @@ class Comparison:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        from tokbench.report.page import framed
+        from tokbench.report.rendering import framed
 
         return framed(self.to_html())
 

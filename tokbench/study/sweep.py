@@ -44,7 +44,7 @@ def sweep(
     options: Mapping[str, Any] | None = None,
     max_memory: int | str | None = None,
     seed: int = 0,
-) -> Sweep:
+) -> notebook.Sweep:
     """Count the tokens of `test`, or of a held-out tenth of `corpus`, for each kind at each size.
 
     With a `model` such as "512x8", also find the size at which it spends the fewest FLOPs on a byte.
