@@ -1,254 +1,167 @@
-"""Every command and its Python call, for every kind, beside the bare library doing the same work.
+"""Every command's time and memory, on a small and a large input: python benchmarks/commands.py [WORD]...
 
-python benchmarks/commands.py [train] [encode] [by-kind] [others] [reading] [sweep]
+With words, only the commands that hold one of them are timed. Each runs once, after the kernels are compiled.
+`adapt` needs the Hub, and it and `trial` need PyTorch. `kinds.py` compares the kinds with their libraries.
 
-The small input is the bundled sample, or one sentence where a command takes a text. The large one is the
-novel for training, and 8 MB of the classics for the rest.
+Small is the bundled sample, 100 chats, the UDHR's translations and a site of 120 short chapters. Large is
+8 MB of the classics, all the dialogues, NTREX and the novel's site. `SMALL` and `LARGE` hold the settings.
 """
 
-import io
 import json
+import re
+import shlex
+import shutil
+import subprocess
 import sys
-from functools import cache, partial
+import time
+from pathlib import Path
 
-import sentencepiece
-import tokenizers
-from timing import SCRATCH, TOKBENCH, best_of, corpus, print_table, run_command
+import psutil
+import requests
+import typer
+from timing import SCRATCH, SHARED, TOKBENCH, Cost, corpus, print_table, run_command
 
 import tokbench
+from tokbench.cli.app import app
 from tokbench.corpus import sample_path
-from tokbench.corpus.split import hold_out
 
-OUT = SCRATCH / "commands"
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from novel_site import chapters, novel_site
+
+SMOL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 SENTENCE = "红楼梦是中国古典文学的瑰宝。"
-KINDS = list(tokbench.kinds())
-SIZE = 8000
 
-
-def command(*arguments):
-    return run_command(*TOKBENCH, *arguments, cwd=OUT).seconds
-
-
-def in_turns(*functions):
-    """The best time of each function. They take turns, so that noise hits all alike; slow ones run once."""
-    times = [best_of(function, 1) for function in functions]
-    for _ in range(4 if max(times) < 1 else 2 if max(times) < 5 else 0):
-        times = [min(best, best_of(function, 1)) for best, function in zip(times, functions, strict=True)]
-    return times
-
-
-def beside(ours, bare):
-    """Our time, the library's, and what we add."""
-    if bare is None:
-        return [*in_turns(ours), "", ""]
-    mine, theirs = in_turns(ours, bare)
-    return [mine, theirs, f"{mine / theirs - 1:+.0%}"]
-
-
-def lines_of(path):
-    with path.open(encoding="utf-8-sig") as file:
-        return [line for line in file if line.strip()]
-
-
-@cache
-def large():
-    data = corpus("zh/classics.txt").read_bytes()
-    (OUT / "large.txt").write_bytes(data[: data.index(b"\n", 8_000_000) + 1])
-    return OUT / "large.txt"
-
-
-@cache
-def model(kind):
-    path = OUT / f"{kind}.model"
-    return path if path.exists() else tokbench.train(kind, corpus("hongloumeng.txt"), SIZE).save(path)
-
-
-def bare_training(tokenizer, path):
-    """The library's own trainer, with the same settings on the same lines."""
-    kind, options = tokenizer.kind, tokenizer.meta.options
-    if kind.startswith("sp-"):
-        shared = ("byte_fallback", "add_dummy_prefix", "remove_extra_whitespaces", "normalization_rule_name")
-        return lambda: sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(lines_of(path)),
-            model_writer=io.BytesIO(),
-            model_type=kind[3:],
-            vocab_size=SIZE,
-            hard_vocab_limit=False,
-            max_sentence_length=1 << 16,
-            **{name: options[name] for name in shared},
-        )
-    if kind.startswith("hf-"):
-        name = {"hf-bpe": "Bpe", "hf-unigram": "Unigram", "hf-wordpiece": "WordPiece"}[kind]
-        settings = {key: options[key] for key in ("max_piece_length",) if key in options}
-        trainer = partial(getattr(tokenizers.trainers, f"{name}Trainer"), show_progress=False, **settings)
-        library = tokenizers.Tokenizer.from_buffer(tokenizer.model_bytes())
-        return lambda: library.train_from_iterator(lines_of(path), trainer(vocab_size=SIZE))
-    return None
-
-
-def training_rows():
-    novel = corpus("hongloumeng.txt")
-    for kind in KINDS:
-        whole = [
-            command("train", kind, path, "--vocab-size", SIZE, "-o", kind) for path in (sample_path(), novel)
-        ]
-        small = best_of(partial(tokbench.train, kind, sample_path(), SIZE))
-        bare = bare_training(tokbench.load(model(kind)), novel)
-        yield kind, whole[0], small, whole[1], *beside(partial(tokbench.train, kind, novel, SIZE), bare)
-
-
-def bare_coding(tokenizer, texts):
-    """The library's quickest calls that give and take lists of ids, once its ids are known to be ours."""
-    library = getattr(tokenizer, "library", None)
-    if library is None:
-        return None, None
-    is_sp = tokenizer.kind.startswith("sp-")
-
-    def encode():
-        if is_sp:
-            return library.encode(texts, num_threads=-1)
-        return [row.ids for row in library.encode_batch_fast(texts, add_special_tokens=False)]
-
-    rows = encode()
-    if rows != tokenizer.encode_batch(texts).tolist():
-        sys.exit(f"{tokenizer.kind} and its library gave different ids.")
-    return encode, partial(library.decode if is_sp else library.decode_batch, rows)
-
-
-def encoding_rows():
-    texts = lines_of(large())
-    for kind in KINDS:
-        tokenizer = tokbench.load(model(kind))
-        encode, decode = bare_coding(tokenizer, texts)
-        batch, ids = tokenizer.encode_batch(texts), tokenizer.encode(SENTENCE)
-        yield (
-            kind,
-            min(command("encode", model(kind), SENTENCE) for _ in range(3)),
-            command("decode", model(kind), *ids),
-            round(1e6 * best_of(partial(tokenizer.encode, SENTENCE), 200)),
-            *beside(partial(tokenizer.encode_batch, texts), encode),
-            *beside(partial(tokenizer.decode_batch, batch), decode),
-        )
-
-
-def both(arguments, call):
-    return f"{command(*arguments):.2f} / {best_of(call, 1):.2f}"
-
-
-def kind_rows():
-    for kind in KINDS:
-        path = model(kind)
-        row = [kind, both(["segment", SENTENCE, "-t", path], partial(tokbench.segment, SENTENCE, [path]))]
-        row.append(both(["vocab", path], partial(tokbench.audit, path)))
-        for text in (sample_path(), large()):
-            row.append(both(["compare", text, "-t", path], partial(tokbench.compare, [path], text)))
-            row.append(both(["pack", path, text, "-o", "p"], partial(tokbench.pack, path, text, OUT / "p")))
-            row.append(
-                both(["bow", path, text, "-o", "b"], partial(tokbench.write_bow, path, text, OUT / "b"))
-            )
-        yield row
-
-
-def other_rows():
-    bpe = model("bpe")
-    jobs = {
-        "run": lambda text: (["run", text, "-o", "run"], partial(tokbench.run, text, OUT / "run")),
-        "clean": lambda text: (["clean", text, "-o", "c.txt"], partial(tokbench.clean, text, OUT / "c.txt")),
-        "sweep": lambda text: (["sweep", text], partial(tokbench.sweep, text)),
-        "export --check": lambda text: (
-            ["export", bpe, "--to", "hf", "-o", "e", "--check", text],
-            partial(tokbench.export, bpe, "hf", OUT / "e", text),
-        ),
-        "extend": lambda text: (
-            ["extend", bpe, text, "--add", 500, "-o", "x"],
-            partial(tokbench.extend, bpe, text, 500, output=OUT / "x"),
-        ),
-        "skipgram": lambda text: (
-            ["skipgram", bpe, text, "-o", "s"],
-            lambda: tokbench.SkipGrams(bpe, text).save(OUT / "s"),
-        ),
-        "embed train": lambda text: (
-            ["embed", "train", bpe, text, "-o", "v"],
-            lambda: tokbench.train_embeddings(bpe, text).save(OUT / "v"),
-        ),
-    }
-    for name, job in jobs.items():
-        command(*job(sample_path())[0])  # Compiles what it needs.
-        yield name, *(both(*job(text)) for text in (sample_path(), corpus("hongloumeng.txt")))
-    for arguments in (["--help"], ["list"]):
-        yield arguments[0], min(command(*arguments) for _ in range(3)), ""
-
-
-def reading_rows():
-    text = corpus("zh/classics.txt").read_text("utf-8")
-    records = "".join(json.dumps({"text": line}, ensure_ascii=False) + "\n" for line in text.split("\n"))
-    forms = {
-        "Chinese, UTF-8": ("a.txt", text.encode()),
-        "English, UTF-8": ("a.txt", corpus("en/novels.txt").read_bytes()),
-        "Chinese, UTF-8 with CRLF": ("a.txt", text.replace("\n", "\r\n").encode()),
-        "Chinese, GB18030": ("a.txt", text.encode("gb18030")),
-        "Chinese, JSON Lines": ("a.jsonl", records.encode()),
-    }
-    for label, (name, data) in forms.items():
-        (path := OUT / name).write_bytes(data)
-        yield label, round(len(data) / 1e6 / best_of(lambda path=path: tokbench.read_corpus(path).summary, 5))
-
-
-def sweep_rows():
-    """SentencePiece is the quickest peer at training on this text; see engines.py."""
-    path, sizes = corpus("zh/classics.txt"), range(12_000, 41_000, 4000)
-    split = hold_out(tokbench.read_corpus(path))
-    train, test = list(split.train), list(split.test)
-
-    def once_per_size():
-        for size in sizes:
-            written = io.BytesIO()
-            sentencepiece.SentencePieceTrainer.train(
-                sentence_iterator=iter(train), model_writer=written, model_type="bpe", vocab_size=size
-            )
-            sentencepiece.SentencePieceProcessor(model_proto=written.getvalue()).encode(test)
-
-    ours, theirs = best_of(partial(tokbench.sweep, path, ["bpe"], sizes)), best_of(once_per_size, 1)
-    yield len(sizes), ours, theirs, theirs / ours
-
-
-TABLES = {
-    "train": (
-        ("Kind", "Small: command", "Python", "Large: command", "Python", "Library", "Added"),
-        training_rows,
-    ),
-    "encode": (
-        (
-            *("Kind", "`encode`", "`decode`", "Python µs"),
-            *("`encode_batch`", "Library", "Added", "`decode_batch`", "Library", "Added"),
-        ),
-        encoding_rows,
-    ),
-    "by-kind": (
-        (
-            "Kind",
-            "`segment`",
-            "`vocab`",
-            "Small: `compare`",
-            "`pack`",
-            "`bow`",
-            "Large: `compare`",
-            "`pack`",
-            "`bow`",
-        ),
-        kind_rows,
-    ),
-    "others": (("Command", "The sample", "The novel"), other_rows),
-    "reading": (("File", "MB/s"), reading_rows),
-    "sweep": (("Sizes", "tokbench s", "SentencePiece s", "Speed-up"), sweep_rows),
+# Both folders hold files of the same names. A command may use what an earlier one wrote: see `NEEDS`.
+COMMANDS = [
+    "--help",
+    "list",
+    "crawl hongloumeng --url {url} -o crawled.txt",
+    "clean text.txt -o cleaned.txt",
+    "run text.txt -o run",
+    "train bpe text.txt --vocab-size {size} -o trained",
+    "train unigram text.txt --vocab-size {size} -o trained",
+    "encode bpe --file text.txt",
+    "decode bpe",
+    "segment --file passage.txt -t bpe -t unigram",
+    "vocab bpe --corpus text.txt",
+    "compare text.txt -t bpe -t unigram --html report.html",
+    "compare --parallel {parallel} -t bpe -t unigram",
+    "trial text.txt -t bpe -t unigram --seeds 1 --budget {budget} --test passage.txt",
+    "sweep text.txt",
+    "export bpe --to hf -o exported",
+    "export bpe --to gguf -o exported.gguf",
+    "export bpe --to tiktoken -o ranks --check text.txt",
+    f"extend {SMOL} text.txt --add {{add}} -o smol",
+    "prune bpe text.txt --vocab-size {pruned} -o pruned",
+    f"adapt {SMOL} -t smol -o adapted {{adapting}}",
+    "pack bpe text.txt --eot -o tokens",
+    "pack bpe text.txt --eot --validation 0.1 -o held",
+    "pack bpe text.txt --eot --to megatron -o megatron",
+    "pack bpe chats.jsonl --chat -o chats",
+    "windows tokens --length 16 -t bpe",
+    "bow bpe text.txt -o bags",
+    "skipgram bpe text.txt -o pairs",
+    "embed train bpe text.txt --epochs 1 -o vectors",
+    "embed similar vectors 宝玉",
+    "embed analogy vectors 宝玉 黛玉 贾母",
+    "embed evaluate {word_sets} -e vectors",
+    "embed plot vectors -o map.svg",
+    "serve -t bpe -t unigram --port 0",
+]
+NEEDS = {"adapt": "extend", "windows": "-o tokens", "embed": "embed train"}
+SMALL = {"size": 3000, "add": 100, "pruned": 2000, "budget": "20kB", "adapting": "--sample 0"}
+LARGE = {
+    "size": 32_000,
+    "add": 4000,
+    "pruned": 16_000,
+    "budget": "300kB",
+    "adapting": "text.txt --sample 1kB --budget 2kB",
 }
 
+
+def prepare(name: str, text: str, size: int, passage: int, chats: int | None) -> Path:
+    """A folder with the inputs."""
+    folder = SCRATCH / "commands" / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    (folder / "text.txt").write_bytes(text.encode())
+    (folder / "passage.txt").write_bytes(text[-passage:].encode())
+    with (folder / "chats.jsonl").open("w", encoding="utf-8") as file:
+        for dialogue in corpus("zh/modern_dialogue.txt").read_text("utf-8").split("\n\n")[:chats]:
+            turns = enumerate(dialogue.splitlines())
+            if messages := [{"role": ("user", "assistant")[n % 2], "content": line} for n, line in turns]:
+                file.write(json.dumps({"messages": messages}, ensure_ascii=False) + "\n")
+    tokbench.train("unigram", folder / "text.txt", size).save(folder / "unigram")
+    bpe = tokbench.train("bpe", folder / "text.txt", size, chat="chatml")
+    bpe.save(folder / "bpe")
+    (folder / "ids.txt").write_text(" ".join(map(str, bpe.encode(text))), "utf-8")
+    # These compile the kernels that the trainings did not.
+    tokbench.compare([folder / "bpe", folder / "unigram"], folder / "text.txt")
+    next(tokbench.SkipGrams(bpe, sample_path()).batches())
+    return folder
+
+
+def measure(command: str, folder: Path, values: dict[str, object]) -> Cost:
+    arguments = [*TOKBENCH, *shlex.split(command.format(**values))]
+    if command.startswith("serve"):
+        return until_first_reply(arguments, folder)
+    with (folder / "ids.txt").open("rb") as ids:  # Only `decode` reads them.
+        return run_command(*arguments, cwd=folder, stdin=ids)
+
+
+def until_first_reply(arguments: list[str], folder: Path) -> Cost:
+    start = time.perf_counter()
+    with psutil.Popen(arguments, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            address = re.search(r"http://\S+", server.stdout.readline().decode())[0]
+            with requests.Session() as session:
+                session.trust_env = False
+                question = {"text": SENTENCE, "tokenizers": ["bpe", "unigram"]}
+                session.post(f"{address}api/segment", json=question, timeout=60).raise_for_status()
+            return Cost(time.perf_counter() - start, server.memory_info().rss / 1e6, "")
+        finally:
+            server.terminate()
+
+
+def choose(words: list[str]) -> list[str]:
+    """The commands that hold one of the words, and those whose outputs they need."""
+    chosen = [command for command in COMMANDS if any(word in command for word in words or [""])]
+    needed = [NEEDS[name] for command in chosen if (name := command.split()[0]) in NEEDS]
+    return [command for command in COMMANDS if command in chosen or any(each in command for each in needed)]
+
+
+def check_all_are_listed() -> None:
+    for name, command in typer.main.get_command(app).commands.items():
+        for words in [f"{name} {child}" for child in getattr(command, "commands", ())] or [name]:
+            if not any(f"{listed} ".startswith(f"{words} ") for listed in COMMANDS):
+                sys.exit(f"`tokbench {words}` is missing from COMMANDS.")
+
+
+def main() -> None:
+    check_all_are_listed()
+    classics = corpus("zh/classics.txt").read_bytes()
+    large_text = classics[: classics.index(b"\n", 8_000_000) + 1].decode()
+    small = prepare("small", sample_path().read_text("utf-8"), SMALL["size"], passage=2000, chats=100)
+    large = prepare("large", large_text, LARGE["size"], passage=10_000, chats=None)
+
+    def shared(name: str) -> str:
+        return shlex.quote(str(SHARED / name))
+
+    with novel_site(chapters(120)) as short_book, novel_site() as novel:
+        small_values = {"parallel": shared("parallel/udhr"), "word_sets": shared("eval/zh_wordsim240.txt")}
+        large_values = {"parallel": shared("parallel/ntrex"), "word_sets": shared("eval")}
+        inputs = [
+            (small, SMALL | small_values | {"url": short_book.url}),
+            (large, LARGE | large_values | {"url": novel.url}),
+        ]
+
+        def row(command: str) -> list[object]:
+            costs = [measure(command, folder, values) for folder, values in inputs]
+            label = command.replace(SMOL, "SMOL")
+            return [f"`{label}`", *(each for cost in costs for each in (cost.seconds, round(cost.megabytes)))]
+
+        print_table(("Command", "Small: s", "MB", "Large: s", "MB"), map(row, choose(sys.argv[1:])))
+
+
 if __name__ == "__main__":
-    if not set(sys.argv[1:]) <= set(TABLES):
-        sys.exit(__doc__)
-    OUT.mkdir(parents=True, exist_ok=True)
-    sentencepiece.set_min_log_level(2)
-    command("run", "-o", "run")  # Compiles the kernels.
-    for table in sys.argv[1:] or TABLES:
-        header, rows = TABLES[table]
-        print_table(header, rows())
+    main()

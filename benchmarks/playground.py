@@ -1,6 +1,6 @@
 """How quickly the playground answers, on a real server: python benchmarks/playground.py
 
-Needs the Hub for GPT-2 and XLM-R. Keystrokes are timed too if Chromium is on PATH.
+Needs the Hub for GPT-2 and XLM-R. The page is timed too if Chromium is on PATH. It takes about two minutes.
 """
 
 import json
@@ -78,7 +78,7 @@ def timed_in_page(address: str, chromium: str, action: str, **state: Any) -> lis
         )
         page = browser.new_page()
         page.goto(f"{address}#{urlencode(state, doseq=True)}")
-        page.wait_for_selector("#cuts span, #size-cuts span")
+        page.wait_for_selector("#cuts span, #merges:has(#step-cuts span) #size-cuts span")
         return [page.evaluate(action) for _ in range(RUNS)]
 
 
