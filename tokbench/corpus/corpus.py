@@ -1,6 +1,7 @@
 """A corpus: a stream of documents that can be read any number of times."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import TypeVar
@@ -20,36 +21,29 @@ Result = TypeVar("Result")
 _KEPT_BYTES = 48 << 20
 
 
+@dataclass(eq=False, repr=False)
 class Corpus:
     """`map` over its blocks for bulk work on whole texts, or iterate over it for records and lines."""
 
-    def __init__(
-        self,
-        name: str,
-        shards: Callable[[], Iterable[Shard]],
-        sources: Sequence[Source] = (),
-        size: int | None = None,
-        document: str = "text",
-        parts: Sequence["Corpus"] = (),
-    ) -> None:
-        self.name = name
-        # What one document is, in a word or two.
-        self.document = document
-        self.shards = shards
-        self.sources = sources
-        self._parts = parts
-        self._size = size
-        self._summary: Summary | None = None
+    name: str
+    shards: Callable[[], Iterable[Shard]]
+    sources: Sequence[Source] = ()
+    # `size`, unless finding it would take a pass over the corpus.
+    known_size: int | None = None
+    # What one document is, in a word or two.
+    document: str = "text"
+    _parts: Sequence["Corpus"] = ()
+    _summary: Summary | None = None
 
     @classmethod
     def from_texts(cls, texts: Iterable[str], name: str = "text in memory") -> "Corpus":
         """Each string is one document. Blank ones are left out."""
         shards = list(shards_of_texts([texts] if isinstance(texts, str) else texts))
-        return cls(name, lambda: shards, size=sum(shard.size for shard in shards))
+        return cls(name, lambda: shards, known_size=sum(shard.size for shard in shards))
 
     @classmethod
     def join(cls, corpora: Sequence["Corpus"]) -> "Corpus":
-        sizes = [corpus._size for corpus in corpora if corpus._size is not None]
+        sizes = [corpus.known_size for corpus in corpora if corpus.known_size is not None]
         return cls(
             " + ".join(dict.fromkeys(corpus.name for corpus in corpora)),
             lambda: join_small(chain.from_iterable(corpus.shards() for corpus in corpora)),
@@ -65,15 +59,11 @@ class Corpus:
         return self._parts or [self]
 
     def __repr__(self) -> str:
-        return f"Corpus({self.name!r})"
+        return f"{type(self).__name__}({self.name!r})"
 
     def __iter__(self) -> Iterator[str]:
-        unfinished: list[TextBlock] = []
-        for shard in self.shards():
-            unfinished.append(shard.load().non_blank_lines())
-            if unfinished[-1].ends:
-                yield from TextBlock.join(unfinished)
-                unfinished.clear()
+        blocks = (shard.load().non_blank_lines() for shard in self.shards())
+        return chain.from_iterable(whole_documents(blocks))
 
     def lines(self) -> "Corpus":
         """For work that needs small documents: running text becomes its non-blank lines."""
@@ -94,7 +84,7 @@ class Corpus:
         """Yield `function(block)` for each block, in order. See `parallel.ordered_map` for the flags."""
         total = Summary()
         work = partial(_apply, function, self._summary is None)
-        with task(description, self._size) as advance:
+        with task(description, self.known_size) as advance:
             for size, summary, results in ordered_map(work, self.shards(), holds_gil=holds_gil, local=local):
                 if summary:
                     total += summary
@@ -112,14 +102,9 @@ class Corpus:
         return self._summary
 
     @property
-    def known_size(self) -> int | None:
-        """`size`, unless finding it would take a pass over the corpus."""
-        return self._size
-
-    @property
     def size(self) -> int:
         """About how many bytes of text it holds, found without parsing it where that is possible."""
-        if self._size is None:
+        if self.known_size is None:
             size, kept = 0, []
             for shard in self.shards():
                 size += shard.size
@@ -128,8 +113,8 @@ class Corpus:
                     kept.clear()
             if size <= _KEPT_BYTES:
                 self.shards = lambda: kept
-            self._size = size
-        return self._size
+            self.known_size = size
+        return self.known_size
 
     def changed(
         self, change_for: Callable[[int], Callable[[TextBlock], TextBlock]], share: float = 1.0
@@ -140,7 +125,7 @@ class Corpus:
             for index, shard in enumerate(self.shards()):
                 yield shard.changed(change_for(index), share)
 
-        size = None if self._size is None else round(self._size * share)
+        size = None if self.known_size is None else round(self.known_size * share)
         parts = [part.changed(change_for, share) for part in self._parts]
         return Corpus(self.name, shards, self.sources, size, self.document, parts)
 
@@ -160,6 +145,16 @@ class Corpus:
         # Parts much smaller than the sample, so that a few huge documents can't decide its size.
         parts = self.cut(max(max_bytes // 256, 4096))
         return parts.changed(lambda index: partial(_draw, share, (seed, index)), share)
+
+
+def whole_documents(blocks: Iterable[TextBlock]) -> Iterator[TextBlock]:
+    """The same blocks, joined wherever a document runs from one into the next, unless it is running text."""
+    unfinished = []
+    for block in blocks:
+        unfinished.append(block)
+        if block.ends or block.running:
+            yield TextBlock.join(unfinished)
+            unfinished.clear()
 
 
 def _apply(

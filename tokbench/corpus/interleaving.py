@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.arrays import TextBlock
-from tokbench.corpus.corpus import Corpus
+from tokbench.corpus.corpus import Corpus, whole_documents
 from tokbench.corpus.decoding import CHUNK_BYTES
 from tokbench.corpus.mixture import Mixture, draw, passage_bytes
 from tokbench.corpus.shards import Shard, grouped
@@ -88,13 +88,6 @@ def interleave(corpus: Corpus, seed: int, user: str) -> Corpus:
 
 def _passages(part: Corpus, given: float) -> Iterator[TextBlock]:
     """The documents of a part that gives so many bytes, with long text files in passages."""
-    unfinished: list[TextBlock] = []
-    for shard in part.shards():
-        block = shard.load()
-        if block.running:
-            yield block.cut(passage_bytes(given), min(_LONGEST_WHOLE_FILE, int(given / _FEWEST_FILES)))
-            continue
-        unfinished.append(block)
-        if block.ends:
-            yield TextBlock.join(unfinished)
-            unfinished.clear()
+    whole_up_to = min(_LONGEST_WHOLE_FILE, int(given / _FEWEST_FILES))
+    for block in whole_documents(shard.load() for shard in part.shards()):
+        yield block.cut(passage_bytes(given), whole_up_to) if block.running else block

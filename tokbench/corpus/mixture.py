@@ -47,20 +47,14 @@ class Mixture(Corpus):
                 raise TokbenchError(
                     f"{part.name} is a mixture, so it can't be a part. List all parts together."
                 )
-        joined = Corpus.join(parts)
-        super().__init__(
-            name or joined.name,
-            lambda: chain.from_iterable(part.shards() for part in parts),
-            joined.sources,
-            joined.known_size,
-            joined.document,
-            parts,
-        )
+        whole = Corpus.join(parts)
+
+        def shards() -> Iterator[Shard]:
+            return chain.from_iterable(part.shards() for part in parts)
+
+        super().__init__(name or whole.name, shards, whole.sources, whole.known_size, whole.document, parts)
         checked = None if weights is None else check_weights(list(weights))
         self.weights = [float(weight / sum(checked)) for weight in checked] if checked else None
-
-    def __repr__(self) -> str:
-        return f"Mixture({self.name!r})"
 
     @property
     def factors(self) -> list[float]:
