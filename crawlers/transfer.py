@@ -78,8 +78,8 @@ def chunks(response: requests.Response, *, decode: bool = True) -> Iterator[byte
         yield chunk
 
 
-def download(url: str, file: IO[bytes], on_progress: Callable[[int, int | None], None]) -> None:
-    """Stream the file at `url` into `file`, telling `on_progress` the bytes done and the total, if known.
+def download(url: str, file: IO[bytes], advance: Callable[[int, int | None], None]) -> None:
+    """Stream the file at `url` into `file`, telling `advance` of each piece's size and the total, if known.
 
     A retry rewinds `file`, so it must be seekable.
     """
@@ -91,21 +91,19 @@ def download(url: str, file: IO[bytes], on_progress: Callable[[int, int | None],
         with session.open(address) as response:
             if response.is_redirect:
                 return redirect_target(response)
-            file.seek(start)
-            file.truncate()
             total = (
                 None if decode and "Content-Encoding" in response.headers else response.raw.length_remaining
             )
             is_html = "html" in response.headers.get("Content-Type", "")
-            done = 0
-            on_progress(done, total)
+            advance(start - file.tell(), total)  # A retry takes back what had come.
+            file.seek(start)
+            file.truncate()
             for chunk in chunks(response, decode=decode):
-                if is_html and not done and re.match(rb"(?i)\s*<(!doctype html|html)", chunk):
+                if is_html and file.tell() == start and re.match(rb"(?i)\s*<(!doctype html|html)", chunk):
                     raise CrawlError(
                         f"{url} is a web page, not a data file. Give the address of the raw file."
                     )
-                done += file.write(chunk)
-                on_progress(done, total)
+                advance(file.write(chunk), total)
             return None
 
     with Session() as session:

@@ -13,8 +13,8 @@ PACKED = gzip.compress(DATA)
 
 def downloaded(url):
     file, progress = io.BytesIO(), []
-    download(url, file, lambda done, total: progress.append((done, total)))
-    return file.getvalue(), progress[-1]
+    download(url, file, lambda amount, total: progress.append((amount, total)))
+    return file.getvalue(), (sum(amount for amount, _ in progress), progress[-1][1])
 
 
 def test_it_follows_a_redirect_to_another_host(site, elsewhere):

@@ -2,14 +2,7 @@
 
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.mixture import Mixture
-from tokbench.corpus.reading import (
-    CorpusLike,
-    read_corpus,
-    read_entries,
-    read_lines,
-    read_text,
-    sample_path,
-)
+from tokbench.corpus.reading import CorpusLike, read_corpus, read_entries, read_lines, read_text, sample_path
 from tokbench.corpus.summary import Summary
 
 __all__ = [

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.resources import files
 from itertools import chain, islice
@@ -10,13 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from tokbench.checks import choice
-from tokbench.corpus.charsets import known_encoding
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.lines import lines_of
 from tokbench.corpus.mixture import Mixture, check_weights, mix
 from tokbench.corpus.shards import Shard, join_small, parts_of, shards_of, unjoined
-from tokbench.corpus.sources import FORMATS, Source, find_sources, is_url
-from tokbench.display import excerpt
+from tokbench.corpus.sources import FORMATS, Source, find_sources
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, expanded
 from tokbench.ownership import record_inputs
@@ -28,8 +25,6 @@ _RECORDS_CHECKED = 10_000
 
 _WEIGHTED = re.compile(r"(.+)@(-?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e-?[0-9]+)?)", re.DOTALL)
 _LISTS_CORPORA = re.compile(r"^\W*corpora\W*[=\]]", re.IGNORECASE | re.MULTILINE)
-# No system allows a longer name for one file or folder.
-_LONGEST_NAME = 255
 
 CorpusLike = Corpus | PathLike | Iterable[PathLike | Corpus] | Mapping[Any, float]
 
@@ -52,25 +47,25 @@ def read_corpus(
     if isinstance(places, Corpus):
         record_inputs(source.path for source in places.sources)
         return places
-    fields = _as_fields(field)
     reading: dict[str, Any] = {
         "encoding": encoding,
-        "field": fields,
-        "documents": documents,
-        "format": format,
+        "field": _as_fields(field),
+        "documents": documents and choice("--documents value", documents, _DOCUMENT_MODES),
+        "format": format and choice("--format", format, FORMATS.values()),
+        "exclude": exclude,
     }
     listed, weights = list_places(places)
     check_weights(weights)
     parts = []
     for place in listed:
-        if isinstance(place, str | os.PathLike) and not format and _is_study(place, len(listed) == 1):
+        if not isinstance(place, str | os.PathLike):
+            parts.append(read_corpus(place, **reading))
+        elif not format and _is_study(place, len(listed) == 1):
             from tokbench.corpus.study_file import read_mixture  # It imports Pydantic.
 
-            parts.append(read_mixture(expanded(place), reading | {"exclude": exclude}))
-        elif isinstance(place, str | os.PathLike):
-            parts.append(_read_place(place, encoding, fields, documents, format, exclude))
+            parts.append(read_mixture(expanded(place), reading))
         else:
-            parts.append(read_corpus(place, exclude=exclude, **reading))
+            parts.append(_as_corpus(place, find_sources(place, **reading)))
     if any(weights) or len(parts) == 1 or any(isinstance(part, Mixture) for part in parts):
         return mix(parts, weights)
     return Corpus.join(parts)
@@ -106,22 +101,13 @@ def _is_study(place: PathLike, alone: bool) -> bool:
     return is_file and (alone or bool(_LISTS_CORPORA.search(read_text(place))))
 
 
-def _read_place(
-    place: PathLike,
-    encoding: str | None,
-    fields: tuple[str, ...],
-    documents: str | None,
-    format: str | None,
-    exclude: Callable[[Path], bool] | None,
-) -> Corpus:
-    documents = documents and choice("--documents value", documents, _DOCUMENT_MODES)
-    format = format and choice("--format", format, FORMATS.values())
-    sources = _find(place, encoding, format, fields, documents, exclude)
+def _as_corpus(place: PathLike, sources: list[Source]) -> Corpus:
+    fields = sources[0].fields
     name = "standard input" if place == "-" else os.fspath(place)
     if fields and all(source.format == "text" for source in sources):
         log.warning('%s is read as plain text, which has no column "%s". See --format.', name, fields[0])
     plain = all(source.format in ("text", "jsonl") and not source.streamed for source in sources)
-    units = {(documents or "file") if source.format == "text" else "record" for source in sources}
+    units = {(source.documents or "file") if source.format == "text" else "record" for source in sources}
     corpus = Corpus(
         name,
         lambda: join_small(chain.from_iterable(map(shards_of, sources))),
@@ -191,39 +177,6 @@ def _check_fields(corpus: Corpus, fields: tuple[str, ...]) -> None:
 
 
 def _read_parts(place: PathLike, encoding: str | None) -> Iterator[str]:
-    for source in _find(place, encoding, "text"):
+    for source in find_sources(place, encoding, "text"):
         for lines in lines_of(source):
             yield lines.read().decode()
-
-
-def _find(place: PathLike, encoding: str | None, *more: Any) -> list[Source]:
-    if isinstance(place, str) and _is_prose(place):
-        raise TokbenchError(
-            f'"{excerpt(place)}" is text, where the name of a file was expected. '
-            "In Python, pass text through Corpus.from_texts; in a shell, pipe it in and name the corpus -."
-        )
-    try:
-        sources = find_sources(place, encoding and known_encoding(encoding), *more)
-    except (OSError, ValueError) as error:  # A name that is too long, say, or holds a NUL.
-        raise TokbenchError(
-            f"Can't open {os.fspath(place)[:100]}: {getattr(error, 'strerror', error)}."
-        ) from error
-    if not encoding:
-        _note_encodings(sources)
-    record_inputs(source.path for source in sources)
-    return sources
-
-
-def _is_prose(name: str) -> bool:
-    is_unlikely = "\n" in name or any(len(part) > _LONGEST_NAME for part in re.split(r"[/\\]", name))
-    return is_unlikely and not is_url(name) and not os.path.exists(name)  # noqa: PTH110 (never raises)
-
-
-def _note_encodings(sources: list[Source]) -> None:
-    names = defaultdict(list)
-    for source in sources:
-        if source.encoding != "utf-8":
-            names[source.encoding].append(source.name)
-    for encoding, (first, *others) in names.items():
-        more = f" and {len(others):,} more" if others else ""
-        log.warning("Reading %s%s as %s. If that is wrong, give --encoding.", first, more, encoding)

@@ -21,11 +21,13 @@ from typing import IO, Any
 from urllib.parse import unquote, urlsplit
 
 from crawlers import CrawlError
-from tokbench.corpus.charsets import HEAD_BYTES, BinaryFileError, detect_encoding
+from tokbench.corpus.charsets import HEAD_BYTES, BinaryFileError, detect_encoding, known_encoding
 from tokbench.corpus.finding import files_under
 from tokbench.corpus.records import find_column, usual_fields
+from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, expanded, replacing, scratch_folder
+from tokbench.ownership import record_inputs
 from tokbench.progress import log, task
 
 if sys.version_info >= (3, 14):
@@ -34,6 +36,8 @@ else:
     from backports import zstd
 
 _LARGEST_SETTINGS = 1 << 20
+# No system allows a longer name for one file or folder.
+_LONGEST_NAME = 255
 DOWNLOADS = Path("data", "downloads")
 FORMATS = {
     ".txt": "text",
@@ -95,10 +99,13 @@ def find_sources(
     place: PathLike,
     encoding: str | None,
     format: str | None,
-    fields: tuple[str, ...] = (),
+    field: tuple[str, ...] = (),
     documents: str | None = None,
     exclude: Callable[[Path], bool] | None = None,
 ) -> list[Source]:
+    """The files that `place` names, which are then protected as inputs."""
+    encoding, name = encoding and known_encoding(encoding), os.fspath(place)
+
     def describe(path: Path, name: str, spooled: bool = False) -> Source:
         with unpacked(path, name) as stream:
             head = stream.read(HEAD_BYTES)
@@ -106,11 +113,29 @@ def find_sources(
         codec = "utf-8" if (format or named) == "parquet" else encoding or detect_encoding(head, name)
         if named == "text" and not format:
             start = codecs.decode(head[:8192], codec, "ignore").lstrip("\ufeff \r\n")
-            named = _format_of(_ending(name), re.split("[\r\n]", start)[0], fields)
+            named = _format_of(_ending(name), re.split("[\r\n]", start)[0], field)
         streamed = spooled or codec != "utf-8" or not _is_plain(path, head)
-        return Source(path.resolve(), name, format or named, codec, streamed, fields, documents)
+        return Source(path.resolve(), name, format or named, codec, streamed, field, documents)
 
-    name = os.fspath(place)
+    if isinstance(place, str) and _is_prose(name):
+        raise TokbenchError(
+            f'"{excerpt(name)}" is text, where the name of a file was expected. '
+            "In Python, pass text through Corpus.from_texts; in a shell, pipe it in and name the corpus -."
+        )
+    try:
+        sources = _describe_files(name, describe, exclude, format_is_given=bool(format or field))
+    except (OSError, ValueError) as error:  # A name that is too long, say, or holds a NUL.
+        raise TokbenchError(f"Can't open {name[:100]}: {getattr(error, 'strerror', error)}.") from error
+    for guess in () if encoding else sorted({source.encoding for source in sources} - {"utf-8"}):
+        guessed = [source for source in sources if source.encoding == guess]
+        log.warning("Reading %s as %s. If that is wrong, give --encoding.", _first_name(guessed), guess)
+    record_inputs(source.path for source in sources)
+    return sources
+
+
+def _describe_files(
+    name: str, describe: Callable[..., Source], exclude: Callable[[Path], bool] | None, format_is_given: bool
+) -> list[Source]:
     path = expanded(name)
     if name == "-":
         return [describe(_standard_input(sys.stdin), "standard input", spooled=True)]
@@ -132,13 +157,20 @@ def find_sources(
             log.warning("Skipped %s: it is a binary file.", file)
     if not sources:
         raise TokbenchError(f"{name} holds no text files.")
-    if not (format or fields) and any(source.format == "text" for source in sources):
-        settings = dict.fromkeys(filter(_is_settings, sources))
-        if settings:
-            more = f" and {len(settings) - 1:,} more" if len(settings) > 1 else ""
-            log.warning("Reading %s%s as text. For records, give --field.", next(iter(settings)).name, more)
+    if not format_is_given and any(source.format == "text" for source in sources):
+        if settings := dict.fromkeys(filter(_is_settings, sources)):
+            log.warning("Reading %s as text. For records, give --field.", _first_name(list(settings)))
         sources = [replace(source, format="text") if source in settings else source for source in sources]
     return sources
+
+
+def _first_name(sources: list[Source]) -> str:
+    return sources[0].name + (f" and {len(sources) - 1:,} more" if sources[1:] else "")
+
+
+def _is_prose(name: str) -> bool:
+    is_unlikely = "\n" in name or any(len(part) > _LONGEST_NAME for part in re.split(r"[/\\]", name))
+    return is_unlikely and not is_url(name) and not os.path.exists(name)  # noqa: PTH110 (never raises)
 
 
 def _is_settings(source: Source) -> bool:
@@ -221,15 +253,8 @@ def _download(url: str) -> Path:
         log.info("Using %s, downloaded earlier. Delete it to download it again.", path)
         return path
     with replacing(path) as (draft,), draft.open("wb") as file, task(f"Downloading {name}") as advance:
-        shown = 0
-
-        def on_progress(done: int, total: int | None) -> None:
-            nonlocal shown
-            advance(done - shown, total)
-            shown = done
-
         try:
-            download(url, file, on_progress)
+            download(url, file, advance)
         except CrawlError as error:
             raise TokbenchError(str(error)) from error
     return path
