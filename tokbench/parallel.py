@@ -15,6 +15,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from tokbench.cluster import Cluster, connect
 from tokbench.errors import TokbenchError
 from tokbench.progress import log
 
@@ -32,7 +33,7 @@ _FEW_SHARDS = 8
 @dataclass(frozen=True)
 class _Setting:
     workers: int | None = None
-    cluster: Any = None
+    cluster: Cluster | None = None
 
 
 _setting: ContextVar[_Setting] = ContextVar("parallel", default=_Setting())  # noqa: B039 (it is frozen)
@@ -44,7 +45,7 @@ def using(workers: int | None = None, scheduler: str | None = None) -> Iterator[
     if workers is not None and not 1 <= workers <= MOST_WORKERS:
         raise TokbenchError(f"The number of workers must be from 1 to {MOST_WORKERS}, not {workers}.")
     outer = _setting.get()
-    with _connect(scheduler) if scheduler else nullcontext(outer.cluster) as cluster:
+    with connect(scheduler) if scheduler else nullcontext(outer.cluster) as cluster:
         token = _setting.set(_Setting(workers or outer.workers, cluster))
         try:
             yield
@@ -194,12 +195,6 @@ def _in_order(submit: Callable[[Item], Any], items: Iterable[Item], in_flight: i
 def _as_worker(function: Callable[[Item], Result], item: Item) -> Result:
     with using(workers=1):
         return function(item)
-
-
-def _connect(scheduler: str) -> Any:
-    from tokbench.cluster import connect
-
-    return connect(scheduler)
 
 
 @cache

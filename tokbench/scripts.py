@@ -11,9 +11,7 @@ HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 # With the full-width and half-width forms.
 CJK_PUNCTUATION = "\u3000-\u303f\uff00-\uffef"
 KANA = "\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff\uff66-\uff9f"
-# The letters of Chinese and Japanese, with radicals and iteration marks.
-CJK_LETTERS = f"{HAN}{KANA}\u2e80-\u2fdf\u3005\u303b"
-# Those letters, their punctuation, and the blocks of symbols between them.
+# Chinese and Japanese letters, their punctuation, and the blocks of symbols between them.
 CJK = f"{HAN}{CJK_PUNCTUATION}\u2e80-\u4dff"
 # Thai, Lao, Myanmar and Khmer, which are also written without spaces between words.
 SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
