@@ -22,7 +22,7 @@ import typer
 from timing import SCRATCH, SHARED, TOKBENCH, Cost, corpus, print_table, run_command
 
 import tokbench
-from tokbench.cli.app import app
+from tokbench.cli.app import build_app
 from tokbench.corpus import sample_path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -131,7 +131,7 @@ def choose(words: list[str]) -> list[str]:
 
 
 def check_all_are_listed() -> None:
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(build_app()).commands.items():
         for words in [f"{name} {child}" for child in getattr(command, "commands", ())] or [name]:
             if not any(f"{listed} ".startswith(f"{words} ") for listed in COMMANDS):
                 sys.exit(f"`tokbench {words}` is missing from COMMANDS.")

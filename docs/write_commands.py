@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from tokbench.cli.app import app
+from tokbench.cli.app import build_app
 
 PAGE = Path(__file__).with_name("commands.md")
 INTRODUCTION = """\
@@ -26,7 +26,7 @@ def sections(command: Any, name: str, parent: Any = None) -> Iterator[str]:
 
 
 def reference() -> str:
-    return "\n".join([INTRODUCTION, *sections(typer.main.get_command(app), "tokbench")])
+    return "\n".join([INTRODUCTION, *sections(typer.main.get_command(build_app()), "tokbench")])
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from tokbench.cli.app import build_app
 from tokbench.cli.terminal import narrating, tell
 from tokbench.errors import TokbenchError
 from tokbench.ownership import protecting_inputs
@@ -27,12 +28,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
-    from tokbench.cli.app import app
-
+    words = sys.argv[1:] if arguments is None else arguments
+    app = build_app(*words[:1])
     try:
         with narrating(), protecting_inputs():
             # Left to itself, Typer expands wildcards on Windows, in a text to encode as well.
-            app(arguments, prog_name="tokbench", windows_expand_args=False)
+            app(words, prog_name="tokbench", windows_expand_args=False)
     except TokbenchError as error:
         _fail(str(error))
     except MemoryError:

@@ -1,20 +1,45 @@
-"""The table of commands, in the order that `--help` lists them."""
+"""The table of commands."""
 
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from tokbench.cli import convert, corpus, datasets, embed, inspect, study, tokenize
 from tokbench.version import __version__
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    # Plain help starts several times faster than Rich's, and pastes well.
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
+# Each module's commands, in the order that `--help` lists them.
+_COMMANDS = {
+    "study": ("run", "compare", "trial", "sweep"),
+    "corpus": ("crawl", "clean"),
+    "tokenize": ("train", "encode", "decode"),
+    "inspect": ("segment", "vocab", "serve", "list_"),
+    "convert": ("export", "extend", "prune", "adapt"),
+    "datasets": ("pack", "windows", "bow", "skipgram"),
+    "embed": ("embed",),
+}
+
+
+def build_app(first_word: str = "") -> typer.Typer:
+    """All the commands or, since building them takes a while, only the module that has `first_word`."""
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        # Plain help starts several times faster than Rich's, and pastes well.
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for module in [module for module, names in _COMMANDS.items() if first_word in names] or _COMMANDS:
+        for name in _COMMANDS[module]:
+            command = getattr(import_module(f"tokbench.cli.{module}"), name)
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name)
+            else:
+                # To `decode`, -1 is an id that is out of range, and no flag.
+                settings = {"ignore_unknown_options": name == "decode"}
+                app.command(name.removesuffix("_"), context_settings=settings)(command)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -23,8 +48,7 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
-def tokbench(
+def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
@@ -33,27 +57,3 @@ def tokbench(
 
     Start with `tokbench run`, which needs no network, or `tokbench run YOUR_FILE`.
     """
-
-
-app.command()(study.run)
-app.command()(corpus.crawl)
-app.command()(corpus.clean)
-app.command()(tokenize.train)
-app.command()(tokenize.encode)
-app.command(context_settings={"ignore_unknown_options": True})(tokenize.decode)
-app.command()(inspect.segment)
-app.command()(inspect.vocab)
-app.command()(study.compare)
-app.command()(study.trial)
-app.command()(study.sweep)
-app.command()(convert.export)
-app.command()(convert.extend)
-app.command()(convert.prune)
-app.command()(convert.adapt)
-app.command()(datasets.pack)
-app.command()(datasets.windows)
-app.command()(datasets.bow)
-app.command()(datasets.skipgram)
-app.add_typer(embed.app, name="embed")
-app.command()(inspect.serve)
-app.command("list")(inspect.list_)

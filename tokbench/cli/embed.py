@@ -12,12 +12,12 @@ from tokbench.cli.flags import argument, option, switch
 from tokbench.cli.inputs import Keywords, Reading, reads_corpus
 from tokbench.cli.terminal import print_json, say, show
 
-app = typer.Typer(no_args_is_help=True, help="Learn, search, score and draw token embeddings.")
+embed = typer.Typer(no_args_is_help=True, help="Learn, search, score and draw token embeddings.")
 
 Saved = Annotated[str, argument("EMBEDDINGS", "The prefix that `embed train` saved to.")]
 
 
-@app.command()
+@embed.command()
 @reads_corpus
 def train(
     reading: Reading,
@@ -52,7 +52,7 @@ def train(
         say(f"Learnt vectors for {count:,} of {tokenizer.vocab_size:,} tokens: {', '.join(files)}")
 
 
-@app.command()
+@embed.command()
 def similar(
     embeddings: Saved,
     text: Annotated[str, argument("TEXT", "A token, or any text.")],
@@ -71,7 +71,7 @@ def similar(
         show(*neighbours_table(tokens, neighbours))
 
 
-@app.command()
+@embed.command()
 def analogy(
     embeddings: Saved,
     texts: Annotated[tuple[str, str, str], argument("A B C", "Tokens, or any texts.")],
@@ -88,7 +88,7 @@ def analogy(
         show(cosines_table(answers))
 
 
-@app.command()
+@embed.command()
 def evaluate(
     sets: Annotated[list[str], argument("SET...", "Similarity and analogy files, or folders of them.")],
     embeddings: Annotated[list[str], option("PREFIX", "Repeat it to compare several.", "--embeddings", "-e")],
@@ -105,7 +105,7 @@ def evaluate(
         show(*evaluation_table(results))
 
 
-@app.command()
+@embed.command()
 def plot(
     embeddings: Saved,
     output: Annotated[str, flags.output("FILE", "An .svg or .html file.")],

@@ -175,7 +175,7 @@ def passage_bytes(size: float) -> int:
     return int(np.clip(size / _PASSAGES, _LEAST_PASSAGE, LONGEST_WHOLE))
 
 
-def draw(blocks: Iterator[TextBlock], share: float, random: np.random.Generator) -> Iterator[TextBlock]:
+def draw(blocks: Iterator[TextBlock], share: float, random: "np.random.Generator") -> Iterator[TextBlock]:
     """Documents from all over the text, which add up to `share` of its bytes to within one document."""
     owed = 0.0
     for block in blocks:

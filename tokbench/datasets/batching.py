@@ -13,7 +13,7 @@ Columns = tuple[NDArray[Any], ...]
 _AT_ONCE = 1 << 18
 
 
-def shuffled(count: int, random: np.random.Generator) -> Iterator[Offsets]:
+def shuffled(count: int, random: "np.random.Generator") -> Iterator[Offsets]:
     """Each of `range(count)` once, in random order, a part at a time."""
     if count <= _AT_ONCE:
         yield random.permutation(count)

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -82,7 +82,12 @@ def run(
     qualities = {}
     for role, sample in samples.items():
         change = Change.measured(sample, old, matching.tokenizer, texts.seed)
-        qualities[role] = Quality(*astuple(change), before[role], after[role], untrained.get(role))
+        qualities[role] = Quality(
+            **vars(change),
+            bits_per_byte_before=before[role],
+            bits_per_byte_after=after[role],
+            bits_per_byte_untrained=untrained.get(role),
+        )
     return Adaptation(
         output,
         source.objective,
