@@ -5,7 +5,6 @@ number of the sequence that starts each document and of the one after the last (
 """
 
 import struct
-from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
@@ -25,14 +24,16 @@ def id_type(vocab_size: int) -> str:
     return "uint16" if vocab_size < 65500 else "int32"
 
 
-def write_index(file: BinaryIO, offsets: BinaryIO, count: int, dtype: str) -> None:
-    """`offsets` holds where each of `count` documents starts, and where the last ends, as int64."""
+def write_index(file: BinaryIO, offsets: Offsets, dtype: str) -> None:
+    """`offsets`, which may be a memory map, holds where each document starts and where the last ends."""
+    count = len(offsets) - 1
+    parts = [offsets[start : start + _AT_ONCE + 1] for start in range(0, count, _AT_ONCE)]
     file.write(_HEADER.pack(_MAGIC, _VERSION, _TYPE_CODES[dtype], count, count + 1))
-    for edges in _in_parts(offsets, count):
+    for edges in parts:
         if np.diff(edges).max() >= 2**31:
             raise TokbenchError("Megatron takes no document of 2³¹ tokens. Cut it with --documents.")
         file.write(np.diff(edges).astype("<i4").data)
-    for edges in _in_parts(offsets, count):
+    for edges in parts:
         file.write((edges[:-1] * np.dtype(dtype).itemsize).astype("<i8").data)
     for start in range(0, count + 1, _AT_ONCE):
         file.write(np.arange(start, min(start + _AT_ONCE, count + 1), dtype="<i8").data)
@@ -41,9 +42,3 @@ def write_index(file: BinaryIO, offsets: BinaryIO, count: int, dtype: str) -> No
 def read_offsets(file: BinaryIO) -> Offsets:
     count = _HEADER.unpack(file.read(_HEADER.size))[3]
     return offsets_of(np.frombuffer(file.read(4 * count), "<i4"))
-
-
-def _in_parts(offsets: BinaryIO, count: int) -> Iterator[Offsets]:
-    for start in range(0, count, _AT_ONCE):
-        offsets.seek(8 * start)
-        yield np.frombuffer(offsets.read(8 * (_AT_ONCE + 1)), "<i8")

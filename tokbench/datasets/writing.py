@@ -9,12 +9,13 @@ from tempfile import TemporaryFile
 from typing import BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tokbench.arrays import offsets_of
+from tokbench.arrays import Offsets, offsets_of
 from tokbench.corpus import Corpus
 from tokbench.corpus.interleaving import Interleaved
 from tokbench.datasets import bundle, megatron
-from tokbench.datasets.token_file import OFFSET_TYPE, SPLITS
+from tokbench.datasets.token_file import OFFSET_TYPE, SPLITS, mapped
 from tokbench.display import counted
 from tokbench.errors import TokbenchError
 from tokbench.progress import log
@@ -42,8 +43,7 @@ class SplitWriter:
     def write_split(self, name: str, text: Corpus, blocks: Blocks) -> bundle.Manifest:
         endings, file = SPLITS[name], self.draft.file
         parts = _PartTotals(text, self.eot_id is not None) if isinstance(text, Interleaved) else None
-        index = file(endings.offsets)
-        is_flat = self.format == "flat"
+        index, is_flat, learned = file(endings.offsets), self.format == "flat", 0
         with nullcontext(index) if is_flat else TemporaryFile(dir=Path(index.name).parent) as offsets:
             writer = TokenWriter(file(endings.ids), offsets, self.eot_id)
             for tokens, ends in blocks:
@@ -52,7 +52,7 @@ class SplitWriter:
                 if tokens.line_ends is not None and is_flat:
                     writer.keep_lines(file(endings.lines))
                 if tokens.mask is not None:
-                    writer.keep_mask(file(endings.mask))
+                    learned += self._write_mask(file(endings.mask), tokens.mask, tokens.offsets)
                 writer.add(tokens, ends)
                 self._count(tokens)
             if not writer.tokens:
@@ -60,10 +60,10 @@ class SplitWriter:
                     f"The {name} split of {text.name} would hold no token. Use another tokenizer."
                 )
             if not is_flat:
-                megatron.write_index(index, offsets, writer.documents, self.dtype)
+                megatron.write_index(index, mapped(offsets, OFFSET_TYPE), self.dtype)
         counts: bundle.Manifest = {"documents": writer.documents, "tokens": writer.tokens}
         if endings.mask in self.draft.files:
-            counts["learned_tokens"] = writer.learned
+            counts["learned_tokens"] = learned
         return counts | ({"parts": parts.describe()} if parts else {})
 
     def check(self, corpus: Corpus) -> None:
@@ -85,12 +85,16 @@ class SplitWriter:
                 self.seen_name,
             )
 
+    def _write_mask(self, file: BinaryIO, mask: NDArray[np.uint8], offsets: Offsets) -> int:
+        """Write the mask of some whole chats, and return how many of their tokens are learnt."""
+        learned = np.diff(offsets_of(mask)[offsets])
+        self.unanswered += int(np.count_nonzero(learned == 0))
+        file.write((mask if self.eot_id is None else np.insert(mask, offsets[1:], 0)).data)
+        return int(learned.sum())
+
     def _count(self, tokens: EncodedBlock) -> None:
         self.encoded += len(tokens.ids)
         self.seen_name = self.seen_name or tokens.seen_name
-        if tokens.mask is not None:
-            learned = offsets_of(tokens.mask)[tokens.offsets]
-            self.unanswered += int(np.count_nonzero(np.diff(learned) == 0))
         if self.tokenizer.unk_id is not None:
             self.unknown += int(np.count_nonzero(tokens.ids == self.tokenizer.unk_id))
 
@@ -127,12 +131,8 @@ class TokenWriter:
     def __init__(self, ids: BinaryIO, offsets: BinaryIO, eot_id: int | None = None) -> None:
         self._ids, self._offsets, self._eot_id = ids, offsets, eot_id
         self._lines: BinaryIO | None = None
-        self._mask: BinaryIO | None = None
-        self.documents = self.tokens = self.learned = 0
+        self.documents = self.tokens = 0
         offsets.write(np.zeros(1, OFFSET_TYPE).data)
-
-    def keep_mask(self, file: BinaryIO) -> None:
-        self._mask = file
 
     def keep_lines(self, file: BinaryIO) -> None:
         """Also write where each line ends. A record counts as one line, so those so far are copied."""
@@ -142,18 +142,14 @@ class TokenWriter:
             shutil.copyfileobj(self._offsets, file)
 
     def add(self, tokens: EncodedBlock, ends: bool) -> None:
-        ids, mask, document_ends = tokens.ids, tokens.mask, tokens.offsets[1 : None if ends else -1]
+        ids, document_ends = tokens.ids, tokens.offsets[1 : None if ends else -1]
         line_ends = np.zeros(0, np.int64) if tokens.line_ends is None else tokens.line_ends
         if self._eot_id is not None:
             ids = np.insert(ids, document_ends, self._eot_id)
-            mask = None if mask is None else np.insert(mask, document_ends, 0)
             line_ends = line_ends + np.searchsorted(document_ends, line_ends, "right")
             document_ends = document_ends + np.arange(1, len(document_ends) + 1)
         self._ids.write(ids.data)
         self._offsets.write((document_ends + self.tokens).astype(OFFSET_TYPE).data)
-        if self._mask and mask is not None:
-            self._mask.write(mask.data)
-            self.learned += int(np.count_nonzero(mask))
         if self._lines:
             line_ends = np.sort(np.concatenate([line_ends, document_ends]), kind="stable")
             line_ends = line_ends[np.diff(line_ends, prepend=-1) > 0]

@@ -19,11 +19,8 @@ def catalogue_tables(catalogue: dict[str, Any]) -> Iterator[RenderableType]:
         (m["name"], m["kind"] or m["error"], m["vocab_size"], ", ".join(m["runs_in"]))
         for m in catalogue["models"]
     ]
-    yield (
-        table(("Saved tokenizer", "Kind", "Size", "Runs in"), models)
-        if models
-        else "No tokenizers are saved in models/."
-    )
+    header = ("Saved tokenizer", "Kind", "Size", "Runs in")
+    yield table(header, models) if models else "No tokenizers are saved in models/."
 
 
 def options_table(kind: dict[str, Any]) -> Iterator[RenderableType]:
