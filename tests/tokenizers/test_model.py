@@ -1,8 +1,11 @@
 """The neutral model holds all that encoding needs, whichever format it was read from."""
 
+import json
+import random
 from dataclasses import replace
 
 import pytest
+import tokenizers
 
 import tokbench
 from tokbench.conversion.exporting.edge_cases import EDGE_CASES
@@ -82,3 +85,14 @@ def test_a_tiktoken_encoding_keeps_the_fingerprint_that_saved_datasets_hold(tikt
     assert tokbench.load("tiktoken:cl100k_base").fingerprint == (
         "82f06e7adb04eaf6701dffb8118d8381db528f26e3ead910fdcf7da120182dc1"
     )
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_unigrams_scores_are_read_as_the_library_reads_them(indent):
+    tokens = ["vocab", "[", '["', '",', "\\", "]", '"vocab": [', *map(str, range(300))]
+    choose = random.Random(0)
+    model = {"type": "Unigram", "vocab": [[token, -10 * choose.random()] for token in tokens]}
+    after = {"post_processor": {"type": "BertProcessing", "sep": ["]", 5], "cls": ["[", 1]}}
+    data = json.dumps({"model": model, **after}, indent=indent).encode()
+    theirs = json.loads(tokenizers.Tokenizer.from_buffer(data).to_str())["model"]["vocab"]
+    assert tokenizer_json.scores_as_read(data, len(tokens)) == [score for _, score in theirs]

@@ -61,15 +61,13 @@ class HuggingFaceTokenizer(LibraryTokenizer):
 
         model = self.model
         if isinstance(model, Unigram):
-            # The library reads some scores a last bit off, and that decides ties, as in "ggggg".
-            model = replace(model, scores=tokenizer_json.scores_as_read(self.library))
+            model = replace(model, scores=tokenizer_json.scores_as_read(self._data, len(model.scores)))
         return compile_model(model, self.byte_bpe)
 
     def check(self) -> None:
-        """The library takes longer to open a vocabulary than bulk work takes, so it waits if all is plain."""
+        """The library takes longer to open a vocabulary than bulk work takes, so it waits if all is sound."""
         model = self.model
-        is_plain = model.merge_ids is not None if isinstance(model, BPE) else isinstance(model, WordPiece)
-        if is_plain and model.vocab:
+        if model.vocab and _is_sound(model):
             tokenizer_json.open_steps(**{stage: getattr(model, stage) for stage in tokenizer_json.STAGES})
         else:
             super().check()
@@ -154,6 +152,14 @@ class HuggingFaceTokenizer(LibraryTokenizer):
             library.model.dropout = None  # It is for training a language model, and makes ids random.
         library.encode_special_tokens = special_is_text  # The file doesn't keep this.
         return library
+
+
+def _is_sound(model: Model) -> bool:
+    """Whether the library is sure to take this vocabulary."""
+    if isinstance(model, Unigram):
+        has_numbers = set(map(type, model.scores)) <= {float, int}
+        return has_numbers and (model.unk_id is None or 0 <= model.unk_id < len(model.vocab))
+    return model.merge_ids is not None if isinstance(model, BPE) else isinstance(model, WordPiece)
 
 
 def _ids(library: Any, text: str) -> list[int]:

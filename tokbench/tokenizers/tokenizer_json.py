@@ -1,5 +1,6 @@
 """Read and write Hugging Face's `tokenizer.json`. No other module knows its keys."""
 
+import re
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import fields
@@ -33,6 +34,7 @@ STAGES = {
 }
 _STEPS: dict[str, Any] = {step.__name__: step for step in (ByteLevel, Digits, Prepend, Replace, Split)}
 _FLAGS = [field.name for field in fields(AddedToken)[2:]]
+_SCORED_TOKEN = re.compile(rb'\[\s*"[^"\\]*(?:\\.[^"\\]*)*"\s*,([^\]]*)\]')
 
 
 @without_collector()
@@ -97,9 +99,18 @@ def open_steps(**stages: Any) -> Any:
 
 
 @without_collector()
-def scores_as_read(library: Any) -> list[float]:
-    """The scores of a Unigram that is open in `tokenizers`."""
-    return [score for _, score in _parse(library.model.__getstate__())["vocab"]]
+def scores_as_read(data: bytes, count: int) -> list[float]:
+    """A Unigram's scores as `tokenizers` reads them: some are a last bit off, and that decides ties.
+
+    It is given the scores without their tokens, which would take it four times as long.
+    """
+    import tokenizers
+
+    vocab = re.search(rb'"vocab"\s*:\s*\[', data)
+    scores = _SCORED_TOKEN.findall(data, vocab.end() if vocab else 0)[:count]
+    file = b'{"model": {"type": "Unigram", "vocab": [["a", %s]]}}' % b'], ["a", '.join(scores)
+    state = tokenizers.Tokenizer.from_buffer(file).model.__getstate__()
+    return [score for _, score in _parse(state)["vocab"]]
 
 
 def added_tokens_as_read(library: Any) -> tuple[AddedToken, ...]:
