@@ -137,7 +137,7 @@ def rewrite(data: bytes, old: Model, new: Model) -> bytes:
     return _dump(file)
 
 
-def renumber_post_processor(model: Model, new_id: Callable[[int], int]) -> tuple[Step, ...]:
+def renumber_post_processor(model: Model, new_id: Callable[[int], Any]) -> tuple[Step, ...]:
     """The post-processor, with `new_id` applied to the id of each token that it adds."""
     steps = deepcopy(model.post_processor)
     for options in (step.options for step in steps if isinstance(step, Named)):
@@ -149,13 +149,8 @@ def renumber_post_processor(model: Model, new_id: Callable[[int], int]) -> tuple
 
 
 def post_processor_ids(model: Model) -> list[int]:
-    ids = []
-
-    def note(id: int) -> int:
-        ids.append(id)
-        return id
-
-    renumber_post_processor(model, note)
+    ids: list[int] = []
+    renumber_post_processor(model, ids.append)  # It is shown every id, and the result is of no use.
     return ids
 
 
@@ -224,13 +219,8 @@ def _describe_model(model: Model) -> Json:
             fallback = {"byte_fallback": model.byte_fallback}
             return {"type": "Unigram", "unk_id": model.unk_id, "vocab": scored} | fallback
         case BPE(scores=None):
-            merges = _describe_merges(model)
-            return {
-                "type": "BPE",
-                "ignore_merges": model.ignore_merges,
-                "vocab": ids,
-                "merges": merges,
-            } | options
+            bpe = {"type": "BPE", "ignore_merges": model.ignore_merges}
+            return bpe | {"vocab": ids, "merges": _describe_merges(model)} | options
         case CharLevel():
             return {"type": "BPE", "vocab": ids, "merges": []} | options
         case WordPiece():

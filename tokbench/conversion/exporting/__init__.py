@@ -1,7 +1,7 @@
 """Convert a tokenizer for another library, and write it only if that library gives the same ids."""
 
 import os
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
@@ -10,9 +10,7 @@ from pkgutil import iter_modules
 from typing import Any
 
 from tokbench.arrays import LONGEST_WHOLE
-from tokbench.arrays import TextBlock as TextBlock
 from tokbench.checks import choice
-from tokbench.conversion.exporting.edge_cases import edge_cases as edge_cases
 from tokbench.conversion.exporting.target import Target, Ties
 from tokbench.conversion.exporting.verify import Mismatch, Verifier, library_faults
 from tokbench.corpus import Corpus, CorpusLike, read_corpus
@@ -66,7 +64,9 @@ def export(
     target = _target(to)
     tokenizer, corpus = load(model, pattern=pattern), None if check is None else read_corpus(check)
     try:
-        _check(target, tokenizer, allow_ties)
+        with suppress(Ties) if allow_ties else nullcontext():
+            if target.check:
+                target.check(tokenizer)
         contents, remarks = target.convert(tokenizer), target.remark(tokenizer)
         places = target.place(os.fspath(output))
         paths = [path for path, data in zip(places, contents, strict=True) if data]
@@ -91,37 +91,26 @@ def export(
 
 def runtimes(tokenizer: Tokenizer) -> list[str]:
     """Where an export would run with the same ids, as far as can be told without making one."""
-    found = []
-    for target in map(_target, targets()):
-        with suppress(Inexact):
-            (target.check or target.convert)(tokenizer)
-            found.append(target.runtime or target.library)
-    return found
+    return [each.runtime or each.library for each in map(_target, targets()) if not _refusal(each, tokenizer)]
 
 
-def why_not_in_own_library(tokenizer: Tokenizer) -> str | None:
+def why_not_in_own_library(tokenizer: Tokenizer) -> Inexact | None:
     """The reason, if `runtimes` leaves out the very library that the tokenizer's file is for."""
-    for target in map(_target, targets()):
-        if target.library == tokenizer.library_name:
-            try:
-                (target.check or target.convert)(tokenizer)
-            except Inexact as reason:
-                return str(reason)
+    own = [each for each in map(_target, targets()) if each.library == tokenizer.library_name]
+    return _refusal(own[0], tokenizer) if own else None
+
+
+def _refusal(target: Target, tokenizer: Tokenizer) -> Inexact | None:
+    try:
+        (target.check or target.convert)(tokenizer)
+    except Inexact as reason:
+        return reason
     return None
 
 
 def _target(name: str) -> Target:
     target: Target = import_module(f"{__name__}.to_{name}").TARGET
     return target
-
-
-def _check(target: Target, tokenizer: Tokenizer, allow_ties: bool) -> None:
-    try:
-        if target.check:
-            target.check(tokenizer)
-    except Ties:
-        if not allow_ties:
-            raise
 
 
 def _with_version(library: str) -> str:

@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tokbench.arrays import TextBlock
 from tokbench.conversion.exporting.target import Opened
 from tokbench.conversion.exporting.verify import Mismatch, Verifier, library_faults
 from tokbench.display import excerpt
@@ -30,19 +29,28 @@ class ImposedClass(TokbenchError):
 
 def check_in_transformers(tokenizer: Tokenizer, contents: Sequence[bytes], folder: Path) -> bool:
     """Refuse files that would misbehave in `folder`. False if the source's own class changes some ids."""
-    imposed_class = None
+    imposed_class, is_forgiven = None, False
     try:
         opened = _open_beside(contents, folder)
         found, named = type(opened).__name__, json.loads(contents[0])["tokenizer_class"]
         is_generic = found in (GENERIC_CLASS, "TokenizersBackend")
         if not is_generic and found != named.removesuffix("Fast"):
             imposed_class = found
-        _check_prose(tokenizer, opened)
+        verifier = Verifier(tokenizer, _as_opened(opened), allow_ties=True)  # The file was checked for ties.
+        verifier.check_ids(_PROSE)
+        if len(opened) > tokenizer.vocab_size:
+            raise Mismatch(f"has {len(opened):,} tokens, not {tokenizer.vocab_size:,}.")
         _check_roles(tokenizer, opened)
         _check_chat(tokenizer, opened)
-        return _check_edge_cases(tokenizer, opened, is_sources=not (is_generic or imposed_class))
+        # From here on, a difference is forgiven if the source's own class makes it.
+        is_forgiven = not (is_generic or imposed_class)
+        verifier.check_edge_cases()
+        return True
     except Mismatch as difference:
-        raise _refusal(difference, folder, imposed_class) from None
+        if not is_forgiven:
+            raise _refusal(difference, folder, imposed_class) from None
+        log.warning("As with the source, transformers' %s %s", found, difference)
+        return False
 
 
 def _open_beside(contents: Sequence[bytes], folder: Path) -> Any:
@@ -55,24 +63,6 @@ def _open_beside(contents: Sequence[bytes], folder: Path) -> Any:
         if (folder / MODEL_CONFIG).is_file():
             shutil.copyfile(folder / MODEL_CONFIG, Path(draft, MODEL_CONFIG))
         return AutoTokenizer.from_pretrained(draft, trust_remote_code=False)
-
-
-def _check_prose(tokenizer: Tokenizer, opened: Any) -> None:
-    Verifier(tokenizer, _as_opened(opened), allow_ties=True).check_ids(TextBlock.of(_PROSE))
-    if len(opened) > tokenizer.vocab_size:
-        raise Mismatch(f"has {len(opened):,} tokens, not {tokenizer.vocab_size:,}.")
-
-
-def _check_edge_cases(tokenizer: Tokenizer, opened: Any, is_sources: bool) -> bool:
-    try:
-        # The file itself was checked for ties.
-        Verifier(tokenizer, _as_opened(opened), allow_ties=True).check_edge_cases()
-    except Mismatch as difference:
-        if not is_sources:
-            raise
-        log.warning("As with the source, transformers' %s %s", type(opened).__name__, difference)
-        return False
-    return True
 
 
 def _check_roles(tokenizer: Tokenizer, opened: Any) -> None:
@@ -99,13 +89,9 @@ def _check_chat(tokenizer: Tokenizer, opened: Any) -> None:
 
 
 def _as_opened(opened: Any) -> Opened:
-    def encode(texts: list[str]) -> list[list[int]]:
-        return list(
-            opened(texts, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids
-        )
-
+    options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
     return Opened(
-        encode,
+        lambda texts: list(opened(texts, **options).input_ids),
         lambda ids: opened.decode(ids, clean_up_tokenization_spaces=False),
         opened.convert_tokens_to_ids,
     )

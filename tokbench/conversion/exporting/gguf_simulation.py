@@ -24,7 +24,7 @@ def simulate(contents: Sequence[bytes]) -> Opened:
     loaded = running = read_gguf(iter(contents), "The export")
     model = loaded.model
     if isinstance(model, Unigram) and model.byte_fallback:
-        return Opened(_as_plamo2(model), loaded.decode, loaded.token_to_id)
+        return replace(Opened.of(loaded), encode=_as_plamo2(model))
     if isinstance(model, Unigram):
         # llama.cpp adds scores in 64 bits, as Hugging Face does and SentencePiece doesn't.
         running = HuggingFaceTokenizer(loaded.to_tokenizer_json())
@@ -33,7 +33,7 @@ def simulate(contents: Sequence[bytes]) -> Opened:
         for letters, stand_in in _LETTER_STAND_INS.items():
             pattern = pattern.replace(letters, stand_in)
         running = loaded.with_model(replace(model, pre_tokenizer=byte_level_steps((pattern,))))
-    return Opened(lambda texts: running.encode_batch(texts).tolist(), loaded.decode, loaded.token_to_id)
+    return replace(Opened.of(loaded), encode=Opened.of(running).encode)
 
 
 def _as_plamo2(model: Unigram) -> Callable[[list[str]], list[list[int]]]:

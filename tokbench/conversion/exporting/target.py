@@ -18,6 +18,12 @@ class Opened:
     decode: Callable[[list[int]], str]
     special_id: Callable[[str], int | None]
 
+    @classmethod
+    def of(cls, tokenizer: Tokenizer) -> "Opened":
+        return cls(
+            lambda texts: tokenizer.encode_batch(texts).tolist(), tokenizer.decode, tokenizer.token_to_id
+        )
+
 
 class Ties(Inexact):
     """The ids differ only between cuts that score the same, which a user may accept."""

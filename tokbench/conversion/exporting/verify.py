@@ -12,6 +12,7 @@ from tokbench.display import excerpt
 from tokbench.errors import TokbenchError, explained
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.model import Inexact, Model, Unigram
+from tokbench.tokenizers.streaming import count_shared
 
 _SHOWN_IDS = 6
 
@@ -32,14 +33,11 @@ class Verifier:
 
     def check_edge_cases(self) -> None:
         texts = edge_cases(self.source)
-        self._check_special_tokens()
-        self.check_ids(texts)
-        self._check_decoding(TextBlock.of(map(self.make_comparable, texts)))
-
-    def _check_special_tokens(self) -> None:
         for name, id in self.source.special_tokens.items():
             if (found := self.export.special_id(name)) != id:
                 raise Mismatch(f'gives the special token "{excerpt(name)}" the id {found}, not {id}.')
+        self.check_ids(texts)
+        self._check_decoding(TextBlock.of(map(self.make_comparable, texts)))
 
     def check_ids(self, candidates: Iterable[str]) -> None:
         texts = list(map(self.make_comparable, candidates))
@@ -73,8 +71,7 @@ class Verifier:
                 raise Mismatch(f'decodes "{excerpt(text)}" as "{excerpt(theirs)}".')
 
     def _difference(self, text: str, ours: list[int], theirs: list[int], tie: bool) -> str:
-        pairs = enumerate(zip(ours, theirs, strict=False))
-        first = next((index for index, (a, b) in pairs if a != b), min(len(ours), len(theirs)))
+        first = count_shared(ours, theirs)
         tokens = self.source.segment(text)
         start = max(tokens[min(first, len(tokens) - 1)].start - 20, 0) if tokens else 0
         shown = slice(first, first + _SHOWN_IDS)
@@ -95,8 +92,7 @@ def as_library_tokenizer(source: Tokenizer, model: Model) -> Tokenizer:
     """The model of a kind that encodes by its own code, run by a library once the two are seen to agree."""
     try:
         copy = source.with_model(model)
-        opened = Opened(lambda texts: copy.encode_batch(texts).tolist(), copy.decode, copy.token_to_id)
-        Verifier(source, opened, allow_ties=False).check_edge_cases()
+        Verifier(source, Opened.of(copy), allow_ties=False).check_edge_cases()
     except (Inexact, Mismatch) as fault:
         raise TokbenchError(f"The model that the kind {source.kind} offers is unlike it: {fault}") from None
     return copy
