@@ -10,7 +10,9 @@ from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, check_outputs, json_bytes, write_files
 from tokbench.ownership import TOKENIZER
 from tokbench.tokenizers.base import Tokenizer, model_path, saved_paths
+from tokbench.tokenizers.metadata import Metadata
 from tokbench.tokenizers.model import Model
+from tokbench.trainers.training import library_versions
 
 FORMAT_VERSION = 1  # Of PREFIX.new_tokens.json.
 
@@ -72,6 +74,14 @@ def check_base(base: Tokenizer, model: Model) -> Tokenizer:
                 f'"{token.content}" and an ordinary token share an id, so this vocabulary can\'t be changed.'
             )
     return as_library_tokenizer(base, model) if base.library_name is None else base
+
+
+def derived_metadata(base: Tokenizer, result: Tokenizer, origin: str, **fields: Any) -> Metadata:
+    """`origin` is the option that records the base's size. The kind stays, unless the file's format changed."""
+    kind = base.kind if base.library_name == result.library_name else result.kind
+    return Metadata(
+        kind, base.meta.options | {origin: base.vocab_size}, libraries=library_versions(), **fields
+    )
 
 
 def bare(tokenizer: Tokenizer, model: Model) -> Tokenizer:

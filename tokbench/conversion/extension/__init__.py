@@ -6,7 +6,7 @@ from typing import Any
 
 from tokbench.arrays import LONGEST_WHOLE
 from tokbench.checks import check_whole
-from tokbench.conversion.derived import Derived, check_base, check_output
+from tokbench.conversion.derived import Derived, check_base, check_output, derived_metadata
 from tokbench.conversion.extension.appending import add_merges
 from tokbench.conversion.extension.terms import Terms, add_terms, read_terms
 from tokbench.conversion.measuring import Change, hold_out_tenth, read_control
@@ -19,9 +19,8 @@ from tokbench.parallel import using
 from tokbench.progress import log, task
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.loading import TokenizerLike, load
-from tokbench.tokenizers.metadata import Metadata
 from tokbench.tokenizers.model import BPE, LARGEST_VOCABULARY, Unigram
-from tokbench.trainers.training import library_versions, memory_limit, sample_to_fit
+from tokbench.trainers.training import memory_limit, sample_to_fit
 
 __all__ = ["Extension", "extend"]
 
@@ -97,13 +96,9 @@ def extend(
                 raise TokbenchError(f"{corpus.name} has nothing new for this tokenizer. Use more text.")
             if len(spellings) < add:
                 log.warning("Added %d tokens, not %d: the text supports no more.", len(spellings), add)
-        tokenizer.meta = Metadata(
-            base.kind if type(base) is type(tokenizer) else tokenizer.kind,
-            base.meta.options | {"extended_from": base.vocab_size},
-            None if add is None else tokenizer.vocab_size - len(spellings) + add,
-            summary,
-            sampling,
-            library_versions(),
+        size = None if add is None else tokenizer.vocab_size - len(spellings) + add
+        tokenizer.meta = derived_metadata(
+            base, tokenizer, "extended_from", requested_size=size, corpus=summary, sampling=sampling
         )
 
         test = test if add else test or corpus

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tokbench.arrays import LONGEST_WHOLE, TextBlock
 from tokbench.checks import check_whole
-from tokbench.conversion.derived import Derived, check_base, check_output
+from tokbench.conversion.derived import Derived, check_base, check_output, derived_metadata
 from tokbench.conversion.measuring import Change, hold_out_tenth, read_control
 from tokbench.conversion.pruning.choosing import chooser_for
 from tokbench.corpus import Corpus, CorpusLike, read_corpus
@@ -25,10 +25,8 @@ from tokbench.parallel import using
 from tokbench.progress import log, task
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.loading import TokenizerLike, load
-from tokbench.tokenizers.metadata import Metadata
 from tokbench.tokenizers.model import BPE, Model, Unigram, WordPiece
 from tokbench.tokenizers.tokenizer_json import renumber_post_processor
-from tokbench.trainers.training import library_versions
 
 __all__ = ["Pruning", "prune"]
 
@@ -82,7 +80,8 @@ def prune(
         )
     base = check_base(source, whole)
     chooser = chooser_for(base, whole)
-    _check_size(vocab_size, len(chooser.fixed), base.vocab_size)
+    if vocab_size is not None:
+        _check_size(vocab_size, len(chooser.fixed), base.vocab_size)
     check_whole(0, seed=seed)
     check_whole(1, width=1 if width is None else width)
     with using(workers, scheduler):
@@ -100,12 +99,9 @@ def prune(
             tokenizer = judged = base.with_model(_keep(whole, kept))
         if vocab_size and len(kept) < vocab_size:
             log.warning("Kept %d tokens, not %d: no text can reach the others.", len(kept), vocab_size)
-        tokenizer.meta = Metadata(
-            source.kind if type(source) is type(tokenizer) else tokenizer.kind,
-            source.meta.options | {"pruned_from": source.vocab_size},
-            vocab_size,
-            source.meta.corpus + corpus.summary if source.meta.corpus else corpus.summary,
-            libraries=library_versions(),
+        summary = source.meta.corpus + corpus.summary if source.meta.corpus else corpus.summary
+        tokenizer.meta = derived_metadata(
+            source, tokenizer, "pruned_from", requested_size=vocab_size, corpus=summary
         )
 
         if test is None and (test := hold_out_tenth(corpus, seed, keep_duplicates=True)[1]):
@@ -124,9 +120,7 @@ def prune(
     return pruning
 
 
-def _check_size(size: int | None, least: int, most: int) -> None:
-    if size is None:
-        return
+def _check_size(size: int, least: int, most: int) -> None:
     if not least <= size <= most:
         raise TokbenchError(
             f"The vocabulary's size must be from {least:,} to {most:,}, not {size:,}. "

@@ -157,10 +157,8 @@ class WordPieceChooser(MatchingChooser):
         while rest != prefix:
             shortest = len(prefix) + 1 if rest.startswith(prefix) else 1
             starts = (rest[:end] for end in range(len(rest), shortest - 1, -1))
-            part = next(
-                (each for each in starts if each in ids and each != token and each not in dropped), ""
-            )
-            if not part:
+            usable = (each for each in starts if each in ids and each != token and each not in dropped)
+            if not (part := next(usable, None)):
                 return None
             parts.append(part)
             rest = prefix + rest[len(part) :]
@@ -170,6 +168,6 @@ class WordPieceChooser(MatchingChooser):
 def chooser_for(tokenizer: Tokenizer, model: BPE | Unigram | WordPiece) -> Chooser:
     if isinstance(model, BPE):
         return BPEChooser(tokenizer, model)
-    return (
-        UnigramChooser(tokenizer, model) if isinstance(model, Unigram) else WordPieceChooser(tokenizer, model)
-    )
+    if isinstance(model, Unigram):
+        return UnigramChooser(tokenizer, model)
+    return WordPieceChooser(tokenizer, model)
