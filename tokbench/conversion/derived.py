@@ -77,7 +77,7 @@ def check_base(base: Tokenizer, model: Model) -> Tokenizer:
 
 
 def derived_metadata(base: Tokenizer, result: Tokenizer, origin: str, **fields: Any) -> Metadata:
-    """`origin` is the option that records the base's size. The kind stays, unless the file's format changed."""
+    """`origin` is the option that records the base's size. The kind stays, unless the format changed."""
     kind = base.kind if base.library_name == result.library_name else result.kind
     return Metadata(
         kind, base.meta.options | {origin: base.vocab_size}, libraries=library_versions(), **fields

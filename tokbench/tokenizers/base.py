@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 
 # From so many characters or ids on, one text is handled as a batch is.
 _LONG_TEXT = 20_000
-_PROBE = "Aa  b，\t龘😀 \n"
+# Long enough for our engine to take it once that is in use, so that no library is opened for it.
+_PROBE = "Aa  b，\t龘😀 \n" * 100
 
 
 class Damaged(TokbenchError):
@@ -340,7 +341,7 @@ class Tokenizer(TokenTable):
 
     @cached_property
     def _spells_text(self) -> bool:
-        return b"".join(self.token_bytes[id] for id in self.encode_text(_PROBE)) == _PROBE.encode()
+        return b"".join(self.token_bytes[id] for id in self.encode_batch([_PROBE]).ids) == _PROBE.encode()
 
 
 def _as_block(texts: Sequence[str] | TextBlock) -> TextBlock:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import fields
 from itertools import count
+from operator import itemgetter
 from typing import Any
 
 import jiter
@@ -43,9 +44,9 @@ def read(data: bytes, open_library: Callable[[], Any]) -> Model:
     file = _parse(data)
     model = file["model"]
     entries = model["vocab"]
-    ids = entries if isinstance(entries, dict) else {}
+    ids = entries if isinstance(entries, dict) else dict(zip(map(itemgetter(0), entries), count()))
     added = file.get("added_tokens") or []
-    if _is_numbered_as_written(added, ids):
+    if len(ids) == len(entries) and _is_numbered_as_written(added, ids):
         added_tokens = tuple(read_added_token(token["id"], token) for token in added)
     else:
         added_tokens = added_tokens_as_read(open_library())
@@ -88,7 +89,7 @@ def _is_numbered_as_written(added: list[Json], ids: dict[str, int]) -> bool:
     names = dict.fromkeys(token["content"] for token in added if token["content"])
     new_ids = count(len(ids))
     numbered = [ids[name] if name in ids else next(new_ids) for name in names]
-    return bool(ids) and numbered == [token["id"] for token in added] == sorted(set(numbered))
+    return numbered == [token["id"] for token in added] == sorted(set(numbered))
 
 
 def open_steps(**stages: Any) -> Any:
@@ -99,7 +100,7 @@ def open_steps(**stages: Any) -> Any:
 
 
 @without_collector()
-def scores_as_read(data: bytes, count: int) -> list[float]:
+def scores_as_read(data: bytes, size: int) -> list[float]:
     """A Unigram's scores as `tokenizers` reads them: some are a last bit off, and that decides ties.
 
     It is given the scores without their tokens, which would take it four times as long.
@@ -107,7 +108,7 @@ def scores_as_read(data: bytes, count: int) -> list[float]:
     import tokenizers
 
     vocab = re.search(rb'"vocab"\s*:\s*\[', data)
-    scores = _SCORED_TOKEN.findall(data, vocab.end() if vocab else 0)[:count]
+    scores = _SCORED_TOKEN.findall(data, vocab.end() if vocab else 0)[:size]
     file = b'{"model": {"type": "Unigram", "vocab": [["a", %s]]}}' % b'], ["a", '.join(scores)
     state = tokenizers.Tokenizer.from_buffer(file).model.__getstate__()
     return [score for _, score in _parse(state)["vocab"]]
