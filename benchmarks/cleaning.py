@@ -1,14 +1,16 @@
 """The default cleaning rules: speed on real corpora, time and memory as distinct text grows,
-and the time of --near-duplicates on records that share a template.
+the time of --near-duplicates on records that share a template, and the speed of reading tables.
 
 python benchmarks/cleaning.py [LARGEST_MEGABYTES]
 """
 
+import csv
 import json
 import random
 import sys
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from timing import SCRATCH, TOKBENCH, best_of, corpus, print_table, run_command
@@ -63,6 +65,22 @@ def near_duplicate_rows() -> Iterator[list[object]]:
         output.unlink()
 
 
+def read_all(path: Path) -> int:
+    return sum(len(block.data) for block in tokbench.read_corpus(path).blocks())
+
+
+def table_rows() -> Iterator[list[object]]:
+    """A row for each line of a corpus: long Chinese paragraphs, or short lines of English."""
+    for name, (ending, separator) in product(REAL[:2], [(".csv", ","), (".tsv", "\t")]):
+        path = SCRATCH / f"{Path(name).stem}{ending}"
+        with path.open("w", encoding="utf-8", newline="") as file:
+            lines = filter(str.strip, read_lines(corpus(name)))
+            csv.writer(file, delimiter=separator).writerows([("id", "text"), *enumerate(lines)])
+        megabytes = path.stat().st_size / 1e6
+        yield [path.name, megabytes, megabytes / best_of(partial(read_all, path), 3)]
+        path.unlink()
+
+
 def measure(path: Path, runs: int) -> list[object]:
     output = SCRATCH / f"cleaned{path.suffix}"
     command = [*TOKBENCH, "clean", path, "-o", output, "--json"]
@@ -87,3 +105,4 @@ if __name__ == "__main__":
     header = ["Corpus", "MB", "Python MB/s", "Command MB/s", "Command s", "Peak MB"]
     print_table(header, rows(int(sys.argv[1]) if sys.argv[1:] else 1000))
     print_table(["Records", "Dropped", "Command s", "Peak MB"], near_duplicate_rows())
+    print_table(["Table", "MB", "Read MB/s"], table_rows())

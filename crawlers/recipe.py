@@ -44,5 +44,5 @@ def build(name: str, table: dict[str, Any]) -> Recipe:
     recipe = Recipe(name)
     if "like" in table:  # The other book's markup, but not its address or its length.
         recipe = replace(built_in(table.pop("like")), name=name, url="", title="", chapters=None)
-    selectors = {key: tuple(table[key]) for key in ("links", "body", "drop") if key in table}
-    return replace(recipe, **table | selectors)
+    table |= {key: tuple(table[key]) for key in ("links", "body", "drop") if key in table}
+    return replace(recipe, **table)
