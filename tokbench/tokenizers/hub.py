@@ -20,8 +20,8 @@ from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type:
 
 from tokbench.errors import TokbenchError
 from tokbench.progress import log
-from tokbench.tokenizers.readers.byte_level_files import MERGES_NAMES
 from tokbench.tokenizers.readers.gguf_header import CHUNK
+from tokbench.tokenizers.readers.vocab_files import MERGES_NAMES
 from tokbench.tokenizers.side_files import SIDE_FILES, TEMPLATE_FILE, TEMPLATE_FOLDER
 
 

@@ -235,7 +235,7 @@ def _parse_json(text: bytes, path: Path, pattern: str | None) -> Tokenizer:
         from tokbench.tokenizers.readers.rank_files import read_tekken
 
         return read_tekken(text)
-    from tokbench.tokenizers.readers.byte_level_files import read_vocab_and_merges
+    from tokbench.tokenizers.readers.vocab_files import read_vocab_and_merges
 
     ids = json.loads(text)
     if others := [key for key, id in ids.items() if not isinstance(id, int)]:

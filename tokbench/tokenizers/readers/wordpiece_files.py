@@ -8,7 +8,7 @@ from typing import Any
 from tokbench.corpus.reading import read_text
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers.model import WordPiece, as_added
-from tokbench.tokenizers.readers.byte_level_files import surrounding_step
+from tokbench.tokenizers.readers.vocab_files import surrounding_step
 from tokbench.tokenizers.side_files import read_side_files
 from tokbench.tokenizers.steps import Named
 
