@@ -160,12 +160,13 @@ class ByteLevelBPE:
         return {name: value for name, value in vars(self).items() if name != "encoder"}
 
 
-def byte_level_steps(split: patterns.Split) -> tuple[Step, ...]:
+def byte_level_steps(split: patterns.Split, add_prefix_space: bool = False) -> tuple[Step, ...]:
     """The pre-tokenizer that makes this split."""
     # ByteLevel has GPT-2's pattern built in.
     ends_in_gpt2 = bool(split) and split[-1] in (patterns.GPT2, patterns.TIKTOKEN_GPT2)
     others = split[:-1] if ends_in_gpt2 else split
-    return *(Split(patterns.for_oniguruma(pattern)) for pattern in others), ByteLevel(use_regex=ends_in_gpt2)
+    steps = [Split(patterns.for_oniguruma(pattern)) for pattern in others]
+    return *steps, ByteLevel(add_prefix_space, use_regex=ends_in_gpt2)
 
 
 def require(condition: Any) -> None:

@@ -25,6 +25,7 @@ from tokbench.tokenizers.json_tokenizer import JSON_MODEL_VERSION
 from tokbench.tokenizers.metadata import Metadata, read_metadata
 from tokbench.tokenizers.model import without_collector
 from tokbench.tokenizers.readers import gguf_header
+from tokbench.tokenizers.readers.vocab_files import read_vocab_and_merges, read_vocab_txt
 from tokbench.tokenizers.side_files import configure
 
 LARGEST_MODEL = 512 << 20
@@ -217,8 +218,6 @@ def _parse(data: bytes, path: Path, pattern: str | None) -> Tokenizer:
     if path.name.endswith("merges.txt") or text.startswith(b"#version"):
         raise TokbenchError(f"{path} holds only merges. Name the vocab.json beside it, or their folder.")
     if path.suffix.lower() == ".txt":
-        from tokbench.tokenizers.readers.wordpiece_files import read_vocab_txt
-
         return HuggingFaceTokenizer.of(read_vocab_txt(path))
     from tokbench.tokenizers.sp import SentencePieceTokenizer
 
@@ -235,8 +234,6 @@ def _parse_json(text: bytes, path: Path, pattern: str | None) -> Tokenizer:
         from tokbench.tokenizers.readers.rank_files import read_tekken
 
         return read_tekken(text)
-    from tokbench.tokenizers.readers.vocab_files import read_vocab_and_merges
-
     ids = json.loads(text)
     if others := [key for key, id in ids.items() if not isinstance(id, int)]:
         raise TokbenchError(

@@ -14,7 +14,7 @@ from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.tokenizers.llama_cpp import BY_NAME, KEY, ROLE_KEYS, TEMPLATE_KEY, TokenType
 from tokbench.tokenizers.model import BPE, SPACE_MARK, AddedToken, WordPiece
 from tokbench.tokenizers.readers.gguf_header import read_header
-from tokbench.tokenizers.readers.wordpiece_files import bert_model
+from tokbench.tokenizers.readers.vocab_files import bert_model
 from tokbench.tokenizers.steps import FUSE, ByteLevel, Named, Replace, SentencePieceRules
 
 _ADDED_TYPES = (TokenType.UNKNOWN, TokenType.CONTROL, TokenType.USER_DEFINED)

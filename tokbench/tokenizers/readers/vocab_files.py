@@ -1,7 +1,11 @@
-"""`vocab.json` with `merges.txt`: a byte-level BPE without its split, which the model's class supplies."""
+"""Vocabularies that come without their steps, which the model's class supplies.
+
+`vocab.json` with `merges.txt` is a byte-level BPE. `vocab.txt`, with a token on each line, is BERT's.
+"""
 
 import base64
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +15,7 @@ from tokbench.engine import patterns
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers.alphabet import from_alphabet
 from tokbench.tokenizers.byte_level import byte_level_steps
-from tokbench.tokenizers.model import BPE, AddedToken, by_id
+from tokbench.tokenizers.model import BPE, AddedToken, WordPiece, as_added, by_id
 from tokbench.tokenizers.readers.known_ranks import recognise
 from tokbench.tokenizers.side_files import SideFiles, read_side_files
 from tokbench.tokenizers.steps import NFC, ByteLevel, Named, Replace, Split, substitute
@@ -23,6 +27,9 @@ _CLIP_WORDS = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|\p{L}+
 _TOKENS_SAMPLED = 2000
 # Room for bytes and special tokens, which no merge makes.
 _MOST_UNMERGED = 5000
+_BERT_SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+# These classes cut words with a dictionary or a morphological analyser before they look them up.
+_OWN_SEGMENTERS = ("bertjapanese", "roformer", "cpmant")
 
 
 def read_vocab_and_merges(ids: dict[str, int], path: Path, pattern: str | None) -> BPE:
@@ -45,18 +52,15 @@ def read_vocab_and_merges(ids: dict[str, int], path: Path, pattern: str | None) 
             "Load the model's tokenizer.json, if it has one."
         )
     split, composes = (patterns.named(pattern), False) if pattern else _find_split(model, side, path)
-    *steps, byte_level = byte_level_steps(split)
-    assert isinstance(byte_level, ByteLevel)
-    byte_level = replace(byte_level, add_prefix_space=bool(side.settings.get("add_prefix_space")))
     return replace(
         model,
         normalizer=(NFC,) if composes else (),
-        pre_tokenizer=(*steps, byte_level),
-        post_processor=surrounding_step(ids, "<s>", "</s>") if side.family in ("roberta", "bart") else (),
+        pre_tokenizer=byte_level_steps(split, bool(side.settings.get("add_prefix_space"))),
+        post_processor=_surrounding_step(ids, "<s>", "</s>") if side.family in ("roberta", "bart") else (),
     )
 
 
-def surrounding_step(ids: dict[str, int], first: str, last: str, type: str = "Roberta") -> tuple[Named, ...]:
+def _surrounding_step(ids: dict[str, int], first: str, last: str, type: str = "Roberta") -> tuple[Named, ...]:
     """The post-processor with which transformers puts these two tokens around a text, if both exist."""
     if not (first in ids and last in ids):
         return ()
@@ -121,6 +125,42 @@ def _as_clip(model: BPE) -> BPE:
         unk_id=model.ids.get("<|endoftext|>"),
         normalizer=(NFC, substitute(r"\s+", " "), Named("Lowercase")),
         pre_tokenizer=(Split(_CLIP_WORDS, "Removed", invert=True), ByteLevel()),
-        post_processor=surrounding_step(model.ids, "<|startoftext|>", "<|endoftext|>"),
+        post_processor=_surrounding_step(model.ids, "<|startoftext|>", "<|endoftext|>"),
         decoder=(ByteLevel(), Replace(_WORD_END, " "), substitute(r" \z", "")),
+    )
+
+
+def read_vocab_txt(path: Path) -> WordPiece:
+    # Some tokens are white space of other sorts, such as U+2028.
+    vocab = [line.strip(" \t") for line in read_text(path).rstrip(" \t\n").split("\n")]
+    side = read_side_files(path.parent)
+    if side.family in _OWN_SEGMENTERS:
+        raise TokbenchError(f'{path} is for "{side.family}", which cuts words with a library of its own.')
+    roles = {role: name for role, name in side.config.roles.items() if name}
+    if roles.get("unk", "[UNK]") not in vocab:
+        raise TokbenchError(f"{path} is not a WordPiece vocabulary: no line of it is [UNK].")
+    return bert_model(vocab, roles, side.settings)
+
+
+def bert_model(vocab: list[str], roles: Mapping[str, str], settings: Mapping[str, Any]) -> WordPiece:
+    """`settings` are those of transformers' BertTokenizer. Where they name no case, the tokens show it."""
+    ids = dict(zip(vocab, range(len(vocab)), strict=True))
+    is_cased = any(re.fullmatch("[A-Z][a-z]*", token) for token in vocab)
+    normalizer = {
+        "clean_text": True,
+        "handle_chinese_chars": settings.get("tokenize_chinese_chars", True),
+        "strip_accents": settings.get("strip_accents"),
+        "lowercase": settings.get("do_lower_case", not is_cased),
+    }
+    return WordPiece(
+        vocab=vocab,
+        added_tokens=as_added(
+            {name: ids[name] for name in (*_BERT_SPECIAL_TOKENS, *roles.values()) if name in ids}
+        ),
+        unk_id=ids[roles.get("unk", "[UNK]")],
+        subword_prefix="##",
+        normalizer=(Named("BertNormalizer", normalizer),),
+        pre_tokenizer=(Named("BertPreTokenizer"),),
+        post_processor=_surrounding_step(ids, roles.get("cls", "[CLS]"), roles.get("sep", "[SEP]"), "Bert"),
+        decoder=(Named("WordPiece", {"prefix": "##", "cleanup": True}),),
     )
