@@ -10,8 +10,7 @@ import numpy as np
 
 from tokbench.arrays import AlignedBatch, Offsets, TextBlock
 from tokbench.errors import TokbenchError
-from tokbench.inspection.merge_replay import Replay, replay_merges
-from tokbench.inspection.merge_rules import has_merges
+from tokbench.inspection.merge_replay import Replay, has_merges, replay_merges
 from tokbench.progress import log
 from tokbench.tokenizers import Tokenizer, TokenizerLike, load_named
 from tokbench.tokenizers.spans import character_offsets

@@ -13,7 +13,7 @@ from tokbench.corpus import sample_path
 from tokbench.display import excerpt, visible
 from tokbench.errors import TokbenchError
 from tokbench.inspection.audit import Statistics, Vocabulary
-from tokbench.inspection.merge_rules import has_merges
+from tokbench.inspection.merge_replay import has_merges
 from tokbench.progress import log
 from tokbench.tokenizers import Tokenizer, load, saved_models
 from tokbench.trainers import train
