@@ -8,13 +8,8 @@ from tokbench.engine import patterns
 KEY = "tokenizer.ggml."
 TEMPLATE_KEY = "tokenizer.chat_template"
 # GGUF's word for each role, misspelling and all.
-ROLE_KEYS = {
-    role: f"{KEY}{word}_token_id"
-    for role, word in [
-        *(("bos", "bos"), ("eos", "eos"), ("unk", "unknown")),
-        *(("sep", "seperator"), ("pad", "padding"), ("mask", "mask")),
-    ]
-}
+_WORDS = {"bos": "bos", "eos": "eos", "unk": "unknown", "sep": "seperator", "pad": "padding", "mask": "mask"}
+ROLE_KEYS = {role: f"{KEY}{word}_token_id" for role, word in _WORDS.items()}
 
 
 class TokenType(IntEnum):

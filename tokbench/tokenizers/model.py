@@ -182,6 +182,13 @@ class Unigram(Model):
 
     scores: list[float]
 
+    def scores_with_symbols(self) -> list[float]:
+        """SentencePiece ignores the saved score of a user's symbol, and favours it by its length."""
+        scores = self.scores.copy()
+        for symbol in self.symbols:
+            scores[self.ids[symbol]] = 0.1 * (len(symbol.encode()) - 1)
+        return scores
+
     def scores_with_added_tokens(self) -> list[float]:
         """A score for each of `tokens`. An added token's loses to any other way of spelling it."""
         lowest = min(self.scores) - 1

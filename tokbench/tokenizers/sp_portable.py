@@ -76,10 +76,7 @@ def _restate_bpe(model: Model) -> BPE:
 
 
 def _restate_unigram(model: Unigram) -> Unigram:
-    scores = model.scores.copy()
-    for symbol in model.symbols:
-        # SentencePiece ignores the saved score of a user's symbol, and favours it by its length.
-        scores[model.ids[symbol]] = 0.1 * (len(symbol.encode()) - 1)
+    scores = model.scores_with_symbols()
     return replace(model, scores=scores, normalizer=_hide_names(model), pre_tokenizer=(_split_names(model),))
 
 

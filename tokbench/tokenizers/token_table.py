@@ -134,7 +134,9 @@ class TokenTable(ABC):
 
     def _ends(self, bos: bool, eos: bool) -> tuple[list[int], list[int]]:
         """The ids to put before and after a text. BERT's are its `cls` and `sep`."""
-        return [self._needed_id("bos", "cls")] if bos else [], [self._needed_id("eos", "sep")] if eos else []
+        before = [self._needed_id("bos", "cls")] if bos else []
+        after = [self._needed_id("eos", "sep")] if eos else []
+        return before, after
 
     def _needed_id(self, role: str, substitute: str) -> int:
         id = self.role_id(role if role in self.roles else substitute)

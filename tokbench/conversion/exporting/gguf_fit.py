@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
 
@@ -25,7 +25,7 @@ _SUPERWORD_SPLITS = patterns.LINES, (patterns.LINES_IN_ONE,), _SINGLE_DIGIT_LINE
 _EXACT_NAMES = "gpt2, cl100k, qwen, qwen35 or deepseek"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fit:
     # GGUF's `tokenizer.ggml.model`.
     type: str
@@ -35,19 +35,19 @@ class Fit:
     # The tokens at which llama.cpp must cut text before it does anything else.
     symbols: tuple[str, ...] = ()
     # Where llama.cpp is known to differ, and a way to free a text of that.
-    caveats: tuple[str, ...] = ()
-    make_comparable: Callable[[str], str] = str
+    caveats: dict[str, Callable[[str], str]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return self.pre_tokenizer.names[0] if self.pre_tokenizer else "default"
 
-    def but(self, caveat: str, avoid: Callable[[str], str] = str) -> "Fit":
-        return replace(
-            self,
-            caveats=(*self.caveats, caveat),
-            make_comparable=lambda text: avoid(self.make_comparable(text)),
-        )
+    def warn(self, caveat: str, avoid: Callable[[str], str] = str) -> None:
+        self.caveats[caveat] = avoid
+
+    def make_comparable(self, text: str) -> str:
+        for avoid in self.caveats.values():
+            text = avoid(text)
+        return text
 
 
 def find_fit(tokenizer: Tokenizer) -> Fit:
@@ -72,18 +72,14 @@ def _fit_byte_level(tokenizer: Tokenizer, model: BPE, split: patterns.Split) -> 
     fit = Fit("gpt2", min(same, key=lambda each: each.ignore_merges != model.ignore_merges))
     if split in APPROXIMATED:
         _check_stand_in(tokenizer, fit.name)
-        fit = fit.but(
-            "It only approximates this split: ids can differ at combining marks and non-ASCII capitals."
-        )
+        fit.warn("It only approximates this split: ids can differ at combining marks and non-ASCII capitals.")
     if split == _SINGLE_DIGIT_LINES:
-        fit = fit.but("It doesn't cut between digits other than 0 to 9, so ids can differ in a run of those.")
+        fit.warn("It doesn't cut between digits other than 0 to 9, so ids can differ in a run of those.")
     if split == patterns.DEEPSEEK:
-        fit = fit.but(
-            'Older builds of llama.cpp, such as 9222, can give other ids next to a "~".', _without("~")
-        )
+        fit.warn('Older builds of llama.cpp, such as 9222, can give other ids next to a "~".', _without("~"))
     if model.normalizer:
         caveat = "llama.cpp doesn't put text into NFC, so its ids are the same only for text that is."
-        fit = fit.but(caveat, partial(unicodedata.normalize, "NFC"))
+        fit.warn(caveat, partial(unicodedata.normalize, "NFC"))
     return fit
 
 
@@ -132,11 +128,9 @@ def _fit_sentencepiece(model: Model, rules: SentencePieceRules) -> Fit:
     fit = Fit(_choose_type(model, rules), rules=rules, symbols=symbols)
     if escapes:
         caveat = f"llama.cpp doesn't escape {SPACE_MARK} and U+E000, so text that holds them gets other ids."
-        fit = fit.but(caveat, _without("".join(ESCAPES)))
+        fit.warn(caveat, _without("".join(ESCAPES)))
     if fit.type == "plamo2":
-        fit = fit.but(
-            "llama.cpp drops a byte order mark at the start of a text.", _without(f"\ufeff{SPACE_MARK}")
-        )
+        fit.warn("llama.cpp drops a byte order mark at the start of a text.", _without(f"\ufeff{SPACE_MARK}"))
     return fit
 
 

@@ -60,9 +60,8 @@ def compile_decoder(tokenizer: Tokenizer, model: Model) -> Decoder | None:
             return _sentencepiece(tokenizer, model, rules)
         case [Named("Metaspace", options)]:
             mark, first = options["replacement"], " " if prefix_scheme(options) == "never" else ""
-            inside, opening = (
-                [token.replace(mark, space).encode() for token in tokens] for space in (" ", first)
-            )
+            inside = [token.replace(mark, " ").encode() for token in tokens]
+            opening = [token.replace(mark, first).encode() for token in tokens]
         case [Named("WordPiece", options)]:
             prefix = options["prefix"]
             spaced = [
@@ -70,10 +69,9 @@ def compile_decoder(tokenizer: Tokenizer, model: Model) -> Decoder | None:
                 for token in tokens
             ]
             inside, opening = (_clean(texts, options["cleanup"]) for texts in (spaced, tokens))
-        case [Replace("▁", " ", is_regex=False), Named("ByteFallback"), Named("Fuse"), *rest] if rest in (
-            [],
-            [_STRIP_ONE],
-        ):
+        case [Replace("▁", " ", is_regex=False), Named("ByteFallback"), Named("Fuse"), *rest]:
+            if rest not in ([], [_STRIP_ONE]):
+                return None
             inside = _with_bytes(tokens, BYTE_TOKENS)
             opening = [data.removeprefix(b" ") for data in inside] if rest else []
         case _:
@@ -87,9 +85,8 @@ def _sentencepiece(tokenizer: Tokenizer, model: Model, rules: SentencePieceRules
     inside = _with_bytes(model.tokens, model.fallback_tokens)
     opening = inside.copy()
     if rules.add_dummy_prefix or rules.remove_extra_whitespaces:
-        opening = [
-            data[token.startswith(SPACE_MARK) :] for token, data in zip(model.tokens, inside, strict=True)
-        ]
+        pairs = zip(model.tokens, inside, strict=True)
+        opening = [data[1:] if token.startswith(SPACE_MARK) else data for token, data in pairs]
     special = list(model.special_tokens.values())
     for id in special:
         inside[id] = opening[id] = tokenizer.decode_ids([id]).encode()

@@ -117,13 +117,12 @@ def _unigram(model: Unigram, steps: CompiledSteps) -> Compiled:
 
 
 def _single_precision_scores(model: Unigram) -> NDArray[np.float32]:
-    """SentencePiece favours a user's symbol by its length, and scores the unknown by the ordinary tokens."""
-    scores = np.array(model.scores, np.float32)
-    others = [model.ids[token] for token in (*model.special_tokens, *model.fallback_tokens, *model.symbols)]
-    require(len(others) < len(scores) and np.delete(scores, others).min() <= 0)
-    scores[others] = 0
-    for symbol in model.symbols:
-        scores[model.ids[symbol]] = 0.1 * (len(symbol.encode()) - 1)
+    """SentencePiece scores the unknown by the ordinary tokens alone."""
+    scores = np.array(model.scores_with_symbols(), np.float32)
+    unmatched = [model.ids[token] for token in (*model.special_tokens, *model.fallback_tokens)]
+    ordinary = np.delete(scores, unmatched + [model.ids[symbol] for symbol in model.symbols])
+    require(len(ordinary) and ordinary.min() <= 0)
+    scores[unmatched] = 0
     return scores
 
 
@@ -160,9 +159,8 @@ def _scored_merges(tokens: ByteStrings, scores: NDArray[np.float64]) -> NDArray[
 def _harmless_split(spelt: Sequence[str], byte_fallback: bool) -> Split:
     """For a model that gets whole texts: cuts that no token, and no run of unknown characters, crosses."""
     longer = [token for token in spelt if len(token) > 1]
-    lefts, rights = (
-        code_points("".join(token[part] for token in longer)) for part in (np.s_[:-1], np.s_[1:])
-    )
+    lefts = code_points("".join(token[:-1] for token in longer))
+    rights = code_points("".join(token[1:] for token in longer))
     known = {ord(token) for token in spelt if len(token) == 1}
 
     def is_safe(codes: set[int]) -> bool:
