@@ -157,7 +157,7 @@ def test_the_command(cli, tmp_path):
         (["honglou", "-o", "b.txt"], "sanguo"),
         (["ftp://127.0.0.1/", "-o", "b.txt"], "http://"),
         (["{url}", "--url", "{url}", "-o", "b.txt"], "just one address"),
-        (["none.toml", "-o", "b.txt"], "Can't read the recipe"),
+        (["none.toml", "-o", "b.txt"], "No file or folder matches"),
         (["{url}", "-o", "."], "folder"),
     ],
 )
