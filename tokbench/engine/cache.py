@@ -14,7 +14,7 @@ import numpy as np
 
 from tokbench.engine.intrinsics import copy_16_bytes, load_uint64, prefetch
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned, zeros_in_large_pages
-from tokbench.engine.strings import MIX, SPARE, ByteStrings, copy_bytes, hash_of, holds_at
+from tokbench.engine.strings import MIX, SPARE, ByteStrings, copy_items, hash_of, holds_at
 
 # Enough that a round misses a batch of pre-tokens, and few enough that their entries stay near at hand.
 ROUND, _STEP = 2048, 128
@@ -115,16 +115,6 @@ def _differs(cache: Cache, place: int, index: int) -> np.uint64:
 
 
 @inlined
-def _copy_ids(source: Array, start: int, count: int, target: Array, place: int) -> int:
-    copy_16_bytes(source, start, target, place)
-    step = 4
-    while step < count:
-        copy_16_bytes(source, start + step, target, place + step)
-        step += 4
-    return place + count
-
-
-@inlined
 def _take_easy(cache: Cache, index: int, count: int, written: int) -> tuple[int, int]:
     """Take ids for as long as they are in a pre-token's first place. Returns how far it and they got."""
     while index < count:
@@ -150,10 +140,10 @@ def _take_hard(cache: Cache, index: int, data: Array, start: int, size: int, wri
     value = 2 * place + 4
     count, at = signed(cache.values[unsigned(value + 3)]), signed(cache.values[unsigned(value)])
     if count >= 0:
-        return _copy_ids(cache.values, value, count, cache.found, written)
+        return copy_items(cache.values, value, count, cache.found, written)
     if size > _SHORT and not holds_at(cache.overflow_bytes, 4 * (at + ~count), data, start, size):
         return -1
-    return _copy_ids(cache.overflow, at, ~count, cache.found, written)
+    return copy_items(cache.overflow, at, ~count, cache.found, written)
 
 
 @kernel
@@ -192,9 +182,9 @@ def _store(
         cache.values[2 * place + 7] = count
         return
     cache.values[2 * place + 4], cache.values[2 * place + 7] = at, ~count
-    end = _copy_ids(ids, first, count, cache.overflow, at)
+    end = copy_items(ids, first, count, cache.overflow, at)
     if size > _SHORT:
-        end = copy_bytes(data, start, size, cache.overflow_bytes, 4 * end) // 4 + 1
+        end = copy_items(data, start, size, cache.overflow_bytes, 4 * end) // 4 + 1
     cache.overflow[0] = end - 1
 
 
@@ -210,10 +200,10 @@ def finish_round(cache: Cache, data: Array, missing_ids: Array, ids: Array, id_o
         for other in range(unsigned(done), unsigned(index)):
             id_offsets[unsigned(other + 1)] = cache.found_ends[other] + written - read
         end = signed(cache.found_ends[index - 1]) if index else 0
-        written, read, done = _copy_ids(cache.found, read, end - read, ids, written), end, index + 1
+        written, read, done = copy_items(cache.found, read, end - read, ids, written), end, index + 1
         if done == len(id_offsets):
             break
         start, first = signed(cache.starts[number]), signed(cache.id_offsets[number])
         count = cache.id_offsets[number + 1] - first
-        written = id_offsets[done] = _copy_ids(missing_ids, first, count, ids, written)
+        written = id_offsets[done] = copy_items(missing_ids, first, count, ids, written)
         _store(cache, index, data, start, cache.ends[number] - start, missing_ids, first, count)

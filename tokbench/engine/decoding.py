@@ -7,7 +7,7 @@ import numpy as np
 
 from tokbench.arrays import TokenBatch
 from tokbench.engine.jit import Array, kernel, signed, unsigned
-from tokbench.engine.strings import SPARE, ByteStrings, copy_bytes
+from tokbench.engine.strings import SPARE, ByteStrings, copy_items
 
 # What a token does to the next one: makes it an opening token, or lets it be one if this one was.
 RESTARTS, STAYS_OPEN = 1, 2
@@ -47,7 +47,7 @@ def _join(spellings: Spellings, ids: Array, rows: Array, data: Array, offsets: A
             size = tokens.offsets[unsigned(id + shift + 1)] - start
             if written + size > room:
                 return False
-            written = copy_bytes(tokens.data, start, size, data, written)
+            written = copy_items(tokens.data, start, size, data, written)
             effect = effects[unsigned(id)]
             shift = opening * (effect == RESTARTS) + shift * (effect == STAYS_OPEN)
         offsets[row + 1] = written

@@ -52,7 +52,7 @@ def load_uint64(_: Any, data: Any, index: Any) -> Any:
 
 @intrinsic
 def copy_16_bytes(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
-    """Copy from `source[start]` on to `target[place]` on. Copying too much is quicker than counting."""
+    """Copy from `source[start]` on to `target[place]` on. Returns how many items that is."""
     items = 128 // source.dtype.bitwidth
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -61,8 +61,9 @@ def copy_16_bytes(_: Any, source: Any, start: Any, target: Any, place: Any) -> A
         write = _address(context, builder, types.void(target, place), arguments[2:], items)
         block = builder.load(builder.bitcast(read, pointer), align=1)
         builder.store(block, builder.bitcast(write, pointer), align=1)
+        return ir.IntType(64)(items)
 
-    return types.void(source, start, target, place), generate
+    return types.int64(source, start, target, place), generate
 
 
 @intrinsic

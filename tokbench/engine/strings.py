@@ -172,13 +172,14 @@ def skip_outside(ranges: Array, data: Array, at: int, end: int) -> int:
 
 
 @inlined
-def copy_bytes(source: Array, start: int, size: int, target: Array, place: int) -> int:
-    """Copy to `target[place : place + size]`, and overwrite up to 16 bytes more. Returns where it ends."""
-    copy_16_bytes(source, start, target, place)
-    step = 16
-    while step < size:
-        copy_16_bytes(source, start + step, target, place + step)
-        step += 16
+def copy_items(source: Array, start: int, size: int, target: Array, place: int) -> int:
+    """Copy to `target[place : place + size]`. Returns where that ends.
+
+    Up to 16 bytes more are overwritten, since copying too much is quicker than counting.
+    """
+    done = copy_16_bytes(source, start, target, place)
+    while done < size:
+        done += copy_16_bytes(source, start + done, target, place + done)
     return place + size
 
 
@@ -186,7 +187,7 @@ def copy_bytes(source: Array, start: int, size: int, target: Array, place: int) 
 def _gather(data: Array, starts: Array, strings: ByteStrings) -> None:
     for index in range(len(starts)):
         place = signed(strings.offsets[index])
-        copy_bytes(data, signed(starts[index]), strings.offsets[index + 1] - place, strings.data, place)
+        copy_items(data, signed(starts[index]), strings.offsets[index + 1] - place, strings.data, place)
 
 
 @inlined
@@ -281,7 +282,7 @@ def _insert_all(
                 return signed(index), count
             place = signed(store.offsets[count])
             count += 1
-            store.offsets[count] = copy_bytes(data, start, size, store.data, place)
+            store.offsets[count] = copy_items(data, start, size, store.data, place)
             slots[slot] = hashed << _HALF | np.uint64(count)
         numbers[index] = slots[slot] - np.uint64(1)
     return len(numbers), count

@@ -35,7 +35,7 @@ class Layout(NamedTuple):
     """The distinct pre-tokens end to end. A token's id is in its first cell and in its last."""
 
     cells: Array
-    weights: Array  # The last one, which is 1, is_there for all the later cells too.
+    weights: Array  # The last one, which is 1, stands for all the later cells too.
 
 
 class Queue(NamedTuple):

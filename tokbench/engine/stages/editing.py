@@ -7,7 +7,7 @@ import numpy as np
 
 from tokbench.arrays import TextBlock, TokenBatch, lengths_of, offsets_of
 from tokbench.engine.jit import Array, kernel, signed
-from tokbench.engine.strings import SPARE, check_size, copy_bytes, padded
+from tokbench.engine.strings import SPARE, check_size, copy_items, padded
 
 END_OF_DOCUMENT = -1
 # The columns of an edit: it replaces `data[START:END]` by `SIZE` bytes from `SOURCE` on.
@@ -102,8 +102,8 @@ def _rewrite(
     for part in range(len(edges)):
         while index < len(rows) and rows[index, START] < edges[part]:
             row = rows[index]
-            written = copy_bytes(data, at, row[START] - at, new, written)
-            written = copy_bytes(replacements, signed(row[SOURCE]), signed(row[SIZE]), new, written)
+            written = copy_items(data, at, row[START] - at, new, written)
+            written = copy_items(replacements, signed(row[SOURCE]), signed(row[SIZE]), new, written)
             at, index = signed(row[END]), index + 1
-        written = new_edges[part] = copy_bytes(data, at, edges[part] - at, new, written)
+        written = new_edges[part] = copy_items(data, at, edges[part] - at, new, written)
         at = edges[part]
