@@ -1,5 +1,6 @@
 """The Unigram kernels against the libraries. test_compiling.py runs these again with bounds checks."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,7 @@ from tokbench.arrays import TextBlock
 from tokbench.engine import patterns, sharding
 from tokbench.engine.counting import count_block
 from tokbench.engine.unigram.candidates import find_candidates
+from tokbench.engine.unigram.context import measure_context_gains
 from tokbench.engine.unigram.encoding import UnigramEncoder
 from tokbench.engine.unigram.pruning import Pruning
 from tokbench.tokenizers.alphabet import to_alphabet
@@ -83,7 +85,15 @@ def test_the_pruned_lattice_counts_what_the_encoder_gives(texts, split, likeliho
     assert pruning.tokens[:256] == BYTES and len(pruning.tokens) <= 262
     encoder = UnigramEncoder(pruning.tokens, pruning.scores, split, byte_level=True)
     uses = np.bincount(encoder.encode(TextBlock.of(texts * 3)).ids, minlength=len(pruning.tokens))
-    assert pruning.count_uses().tolist() == uses.tolist()
+    assert pruning.segment().uses.tolist() == uses.tolist()
+
+
+def test_a_token_gains_where_it_tells_more_of_its_neighbour_than_its_part_does():
+    # Token 2 ends like 1. It always comes before 3, and 1 never does. 4 is the boundary.
+    ids = np.array([2, 3, 4] * 5 + [1, 4] * 15, np.int32)
+    gains = measure_context_gains(ids, firsts=np.array([0, 1, 0, 3]), lasts=np.array([0, 1, 1, 3]))
+    # The pair occurs 5 times, of which 3 count. By chance it would be 5 × 5 ÷ 45 times, or else 20 × 5 ÷ 45.
+    assert gains[2] == pytest.approx(5 * math.log((1 + 3 * 45 / 25) / (1 + 3 * 45 / 100)))
 
 
 def test_single_precision_gives_the_ids_of_sentencepiece():

@@ -23,8 +23,8 @@ def test_the_workers_and_shards_change_nothing(sample, monkeypatch):
     assert tokbench.train("unigram", sample, 2000, workers=3).model_bytes() == whole.model_bytes()
 
 
-def test_scores_are_the_log_frequencies_of_the_tokens_in_use(trained, sample):
-    tokenizer = trained("unigram")
+def test_the_likeliest_scores_are_the_log_frequencies_of_the_tokens_in_use(sample):
+    tokenizer = tokbench.train("unigram", sample, 2000, likelihood=1)
     uses = Counter(tokenizer.encode(sample.read_text(encoding="utf-8")))
     for id, count in uses.most_common(20):
         assert tokenizer.model.scores[id] == pytest.approx(math.log(count / uses.total()), abs=0.15)
@@ -35,12 +35,14 @@ def test_pruning_drops_a_token_that_was_only_a_step_to_another(texts):
     assert set(tokenizer.token_bytes[256:]) == {b"abc", b"xyz"}
 
 
-def test_likelihood_of_zero_gives_the_fewest_tokens(novel):
+def test_likelihood_trades_tokens_for_bits(novel):
     split = hold_out(tokbench.read_corpus(novel), 0)
     fewest, likeliest = (tokbench.train("unigram", split.train, 8000, likelihood=value) for value in (0, 1))
     superword = tokbench.train("superword", split.train, 8000)
     counts = [count_tokens(tokenizer, split.test) for tokenizer in (fewest, likeliest, superword)]
     assert counts[0] < 0.99 * min(counts[1:])
+    bits = tokbench.compare({"fewest": fewest, "likeliest": likeliest}, split.test, fit_on=split.train)
+    assert bits["likeliest"]["bits_per_byte"] < 0.98 * bits["fewest"]["bits_per_byte"]
 
 
 @pytest.mark.parametrize(("split", "crosses_spaces"), [("lines", True), ("gpt2", False)])

@@ -74,7 +74,7 @@ UNIGRAM = Kind(
     _train,
     {
         "split": Option(str, "lines", f"Tokens are learnt inside its pre-tokens: {patterns.CHOICES}"),
-        "likelihood": Option(float, 1.0, "From 0, the fewest tokens, to 1, the likeliest"),
+        "likelihood": Option(float, 0.5, "From 0, the fewest tokens, to 1, the likeliest"),
         "max_token_length": Option(int, 32, "The longest token, in bytes"),
     }
     | SHARED_OPTIONS,

@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,19 +10,29 @@ from tokbench.engine.counting import PreTokenCounts
 from tokbench.engine.jit import Array, kernel, signed, unsigned
 from tokbench.engine.sharding import shard_edges
 from tokbench.engine.strings import ByteStrings
+from tokbench.engine.unigram.context import measure_context_gains
 from tokbench.engine.unigram.matching import NO_TOKEN, build_automaton, find_longest
-from tokbench.engine.unigram.paths import Paths, best_ending, find_best_path, token_table
+from tokbench.engine.unigram.paths import Paths, best_ending, find_best_path, token_table, trace_back
 from tokbench.parallel import ordered_map
 from tokbench.progress import task
 
 # The most that one round drops. Tokens that stand in for one another must not all go at once.
-_DROPPED_SHARE = 0.16
+_DROPPED_SHARE = 0.21
 # A token was chosen for having occurred, so other text uses it less often than this text does, by about this.
 _DISCOUNT = 2
 # Likelihood always has this much weight, so that it settles ties between paths of equal length.
 _LEAST_LIKELIHOOD = 0.01
+# At a likelihood of 1, a token's fit with its neighbours counts so many times as much as its own score.
+_CONTEXT_WEIGHT = 6
 # Scores are multiples of this. Their sums are then exact, and so is every reader of their decimals.
 _SCORE_STEP = 2**-10
+
+
+class Segmented(NamedTuple):
+    # Each distinct pre-token's tokens, and after them the number of tokens as a boundary.
+    ids: Array
+    # How often each token occurs in the whole text.
+    uses: Array
 
 
 class Pruning:
@@ -50,25 +61,30 @@ class Pruning:
                 advance(1)
         self._estimate_scores()
 
-    def count_uses(self) -> Array:
-        return self._text.count_uses(self._table(), self._counts)
+    def segment(self) -> Segmented:
+        return self._text.segment(self._table(), self._counts)
 
     def _table(self) -> Array:
         return token_table(self.scores, self._lengths, self._shorter)
 
-    def _estimate_scores(self) -> Array:
-        """Score the tokens by their uses on the best paths. Returns those uses."""
-        uses = self.count_uses()
+    def _estimate_scores(self) -> Segmented:
+        """Segment the text, and score the tokens by their uses in it."""
+        segmented = self.segment()
+        uses = segmented.uses
         log_chances = np.log((uses + 0.5) / (uses + 0.5).sum())
         scores = self._likelihood * log_chances + (1 - self._likelihood) * np.average(log_chances, None, uses)
         self.scores = np.round(scores / _SCORE_STEP) * _SCORE_STEP
-        return uses
+        return segmented
 
     def _losses(self) -> Array:
-        """How far the text's score would fall without each token, if others spelt it wherever it is used."""
-        uses, table = self._estimate_scores(), self._table()
-        gains, paths = np.empty(len(uses)), Paths.up_to(int(self._lengths.max()), table)
-        _measure_gains(table, self._spellings.longest, self._spelling_starts, paths, gains)
+        """What the text would lose without each token, if others spelt it wherever it is used."""
+        (ids, uses), table = self._estimate_scores(), self._table()
+        gains, (firsts, lasts) = np.zeros(len(uses)), np.zeros((2, len(uses)), np.int64)
+        paths = Paths.up_to(int(self._lengths.max()), table)
+        _respell(table, self._spellings.longest, self._spelling_starts, paths, gains, firsts, lasts)
+        # Only the first occurrence of a pre-token adds to this, so it counts for little inside common words.
+        in_context = measure_context_gains(ids, firsts, lasts) / np.maximum(uses, 1)
+        gains += _CONTEXT_WEIGHT * self._likelihood * in_context
         return np.where(self._lengths == 1, np.inf, np.maximum(uses - _DISCOUNT, 0) * gains)
 
     def _keep(self, kept: Array) -> None:
@@ -101,16 +117,21 @@ class Lattice:
 
         list(ordered_map(renumber, self._shards, local=True))
 
-    def count_uses(self, table: Array, counts: Array) -> Array:
-        """How often each token is on a best path, where string `i` occurs `counts[i]` times."""
+    def segment(self, table: Array, counts: Array) -> Segmented:
+        """The best paths, where string `i` occurs `counts[i]` times."""
 
-        def count(rows: slice) -> Array:
+        def segment(rows: slice) -> Segmented:
             offsets, uses = self._offsets[rows], np.zeros(len(table), np.int64)
             paths = Paths.up_to(int(np.diff(offsets).max()), table)
-            _count_uses(table, self.longest, offsets, counts[rows], paths, uses)
-            return uses
+            ids = np.empty(offsets[-1] - offsets[0] + len(offsets), np.int32)
+            written = _segment(table, self.longest, offsets, counts[rows], paths, ids, uses)
+            return Segmented(ids[:written].copy(), uses)
 
-        return sum(ordered_map(count, self._shards, local=True), np.zeros(len(table), np.int64))
+        ids, uses = [], np.zeros(len(table), np.int64)
+        for shard in ordered_map(segment, self._shards, local=True):
+            ids.append(shard.ids)
+            uses += shard.uses
+        return Segmented(np.concatenate(ids), uses)
 
 
 @kernel
@@ -127,24 +148,32 @@ def _renumber(longest: Array, new_ids: Array) -> None:
 
 
 @kernel
-def _count_uses(
-    table: Array, longest: Array, offsets: Array, counts: Array, paths: Paths, uses: Array
-) -> None:
+def _segment(
+    table: Array, longest: Array, offsets: Array, counts: Array, paths: Paths, ids: Array, uses: Array
+) -> int:
+    written = 0
     for index in range(len(offsets) - 1):
         start = signed(offsets[index])
-        end = offsets[index + 1] - start
-        find_best_path(table, longest[start:], end, paths)
-        while end:
-            id = unsigned(paths.lasts[unsigned(end)])
-            uses[id] += counts[index]
-            end -= table[id]["length"]
+        length = offsets[index + 1] - start
+        find_best_path(table, longest[start:], length, paths)
+        for id in paths.lasts[trace_back(table, paths.lasts, length) : length + 1]:
+            uses[unsigned(id)] += counts[index]
+            ids[unsigned(written)] = id
+            written += 1
+        ids[written] = len(table)
+        written += 1
+    return written
 
 
 @kernel
-def _measure_gains(table: Array, longest: Array, starts: Array, paths: Paths, gains: Array) -> None:
-    """How much higher each token scores than the best other way to spell it."""
+def _respell(
+    table: Array, longest: Array, starts: Array, paths: Paths, gains: Array, firsts: Array, lasts: Array
+) -> None:
+    """The best other way to spell each token: how much lower it scores, and its first and last token."""
     for id in range(len(table)):
-        length, shorter, gains[id] = signed(table[id]["length"]), signed(table[id]["shorter"]), 0
+        length, shorter = signed(table[id]["length"]), signed(table[id]["shorter"])
         if length > 1:
             find_best_path(table, longest[starts[id] :], length - 1, paths)
-            gains[id] = table[id]["score"] - best_ending(table, paths.totals, length, shorter)[0]
+            total, last = best_ending(table, paths.totals, length, shorter)
+            gains[id], lasts[id], paths.lasts[length] = table[id]["score"] - total, last, last
+            firsts[id] = paths.lasts[trace_back(table, paths.lasts, length)]
