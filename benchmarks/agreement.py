@@ -1,6 +1,6 @@
 """How well plain `run` agrees with a trial of its tokenizers. It takes about half an hour of one core.
 
-Run: python benchmarks/agreement.py [--workers N] [--seeds N] [CORPUS...]
+Run: python benchmarks/agreement.py [--workers N] [--seeds N] [--device NAME] [CORPUS...]
 Finished trainings are reused, so an interrupted study goes on where it stopped.
 """
 
@@ -47,13 +47,13 @@ TEXTS = {
 }
 
 
-def measure(name: str, seeds: int) -> list[Any]:
+def measure(name: str, seeds: int, device: str) -> list[Any]:
     folder = SCRATCH / "agreement" / name
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{name}.txt"
     path.write_bytes(TEXTS[name]())
     run = tokbench.run(path, folder)
-    trial = tokbench.trial(run.tokenizers, path, seeds=seeds)
+    trial = tokbench.trial(run.tokenizers, path, seeds=seeds, device=device)
     trial.save(folder / "trial.json")
     rows = [row for row in run.comparison.tokenizers if row["rank"]]
     losses = [trial[row["name"]]["trial_bits_per_byte"] for row in rows]
@@ -75,10 +75,12 @@ def main() -> None:
     parser.add_argument("corpora", nargs="*", metavar="CORPUS", help=", ".join(TEXTS))
     parser.add_argument("--workers", type=int)
     parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
     header = ["Corpus", "MB", "Tuned on", "Trial's best", "`run`", "ρ", "`--goal tokens`", "ρ"]
     with tokbench.using(workers=arguments.workers):
-        print_table(header, (measure(name, arguments.seeds) for name in arguments.corpora or TEXTS))
+        names = arguments.corpora or TEXTS
+        print_table(header, (measure(name, arguments.seeds, arguments.device) for name in names))
 
 
 if __name__ == "__main__":

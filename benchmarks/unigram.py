@@ -1,11 +1,10 @@
-"""The kind `unigram` beside its peers: `python benchmarks/unigram.py [quality|train|encode]`.
+"""The kind `unigram` beside its peers: `python benchmarks/unigram.py quality|train|encode`.
 
-`quality` needs PyTorch, and about 14 minutes of one core. Its trials are kept in the scratch folder, so a
-second run repeats only those whose tokenizer has changed. `encode` takes tokenizers 1.x from
-TOKENIZERS_1_PYTHON.
+`quality` needs PyTorch, and about half an hour of one core for each seed. A second run repeats only the
+trials whose tokenizer has changed. `encode` takes tokenizers 1.x from TOKENIZERS_1_PYTHON.
 """
 
-import hashlib
+import argparse
 import json
 import os
 import sys
@@ -19,10 +18,9 @@ import tokbench
 from tokbench.corpus.split import hold_out
 
 BASELINES = ["hf-bpe", "bpe", "superword", "sp-bpe", "sp-unigram"]
-SETTINGS = ["unigram", "unigram likelihood=0.7", "unigram split=deepseek likelihood=0"]
-TEXT_BYTES = 1_500_000
+SETTINGS = ["unigram", "unigram likelihood=0", "unigram likelihood=0.35", "unigram likelihood=0.9"]
+TEXT_BYTES = 2_500_000
 UNSEEN_BYTES = 8_000_000
-TRIAL = {"equal": "text", "budget": "1MB", "seeds": 1}
 WORKER = """
 import hashlib, json, sys, time
 import numpy as np
@@ -67,33 +65,29 @@ def quality_corpora():
     return {name: (hold_out(tokbench.read_corpus(path), 0), size) for name, (path, size) in texts.items()}
 
 
-@cache
-def try_out(setting, text):
-    """Held-out tokens, and the trial's bits per byte after the same training text."""
-    (split, size), (kind, *options) = quality_corpora()[text], setting.split()
-    tokenizer = tokbench.train(kind, split.train, size, **dict(option.split("=") for option in options))
-    kept = SCRATCH / f"trial-{hashlib.md5(tokenizer.model_bytes() + repr(TRIAL).encode()).hexdigest()}.json"
-    if not kept.exists():
-        row = tokbench.trial({kind: tokenizer}, split.train, test=split.test, **TRIAL)[kind]
-        kept.write_text(json.dumps([row["tokens"], row["trial_bits_per_byte"]]))
-    return json.loads(kept.read_text())
+def try_out(text, settings, **trial):
+    """Each setting's held-out tokens, and the trial's bits per byte after the same training text."""
+    (split, size), tokenizers = quality_corpora()[text], {}
+    for setting in settings:
+        kind, *options = setting.split()
+        tokenizers[setting] = tokbench.train(kind, split.train, size, **dict(o.split("=") for o in options))
+    result = tokbench.trial(tokenizers, split.train, test=split.test, equal="text", **trial)
+    return {row["name"]: (row["tokens"], row["trial_bits_per_byte"]) for row in result.tokenizers}
 
 
-def quality_rows():
-    for setting in BASELINES + SETTINGS:
-        results = (try_out(setting, text) for text in quality_corpora())
-        yield f"`{setting}`", *(f"{tokens:,} / {bits:.3f}" for tokens, bits in results)
-
-
-def margin_rows():
+def margin(results, baseline):
     """The least bits per byte of any setting with no more tokens than a baseline, against the baseline's."""
-    for baseline in BASELINES:
-        margins = []
-        for text in quality_corpora():
-            most, to_beat = try_out(baseline, text)
-            matching = [bits for tokens, bits in (try_out(each, text) for each in SETTINGS) if tokens <= most]
-            margins.append(f"{min(matching) / to_beat - 1:+.1%}" if matching else "none")
-        yield f"`{baseline}`", *margins
+    most, to_beat = results[baseline]
+    matching = [bits for tokens, bits in map(results.get, SETTINGS) if tokens <= most]
+    return f"{min(matching) / to_beat - 1:+.1%}" if matching else "none"
+
+
+def print_quality(**trial):
+    texts = [try_out(text, BASELINES + SETTINGS, **trial) for text in quality_corpora()]
+    cells = {name: ["{:,} / {:.3f}".format(*each[name]) for each in texts] for name in BASELINES + SETTINGS}
+    margins = {name: [margin(each, name) for each in texts] for name in BASELINES}
+    for corner, rows in (("Tokens / bits per byte", cells), ("Against", margins)):
+        print_table((corner, *quality_corpora()), ((f"`{name}`", *row) for name, row in rows.items()))
 
 
 def training_rows():
@@ -133,24 +127,22 @@ def encoding_rows():
             yield name, split, *speeds, speeds[0] / max(speeds[1:]), "yes" if len(set(hashes)) == 1 else "NO"
 
 
-def print_quality():
-    print_table(("Tokens / bits per byte", *quality_corpora()), quality_rows())
-    print_table(("Against", *quality_corpora()), margin_rows())
-
-
-TABLES = {
-    "quality": print_quality,
-    "train": lambda: print_table(("Corpus", "Kind", "Seconds", "Speed-up", "Peak MB"), training_rows()),
-    "encode": lambda: print_table(
-        ("Corpus", "Split", "tokbench MB/s", "tokenizers 0.23", "tokenizers 1.x", "Speed-up", "Same ids"),
-        encoding_rows(),
-    ),
-}
-
-if __name__ == "__main__":
-    if not set(sys.argv[1:]) <= set(TABLES):
-        sys.exit(__doc__)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=["quality", "train", "encode"])
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--device", default="cpu")
+    arguments = parser.parse_args()
     SCRATCH.mkdir(parents=True, exist_ok=True)
     tokbench.train("unigram", corpus("poems.txt"), 300)  # Compiles.
-    for table in sys.argv[1:] or TABLES:
-        TABLES[table]()
+    if arguments.table == "quality":
+        print_quality(seeds=arguments.seeds, device=arguments.device)
+    elif arguments.table == "train":
+        print_table(("Corpus", "Kind", "Seconds", "Speed-up", "Peak MB"), training_rows())
+    else:
+        peers = ("tokenizers 0.23", "tokenizers 1.x")
+        print_table(("Corpus", "Split", "tokbench MB/s", *peers, "Speed-up", "Same ids"), encoding_rows())
+
+
+if __name__ == "__main__":
+    main()
