@@ -18,7 +18,7 @@ import tokbench
 from tokbench.corpus.split import hold_out
 
 BASELINES = ["hf-bpe", "bpe", "superword", "sp-bpe", "sp-unigram"]
-SETTINGS = ["unigram", "unigram likelihood=0", "unigram likelihood=0.35", "unigram likelihood=0.9"]
+SETTINGS = ["unigram", "unigram likelihood=0.3", "unigram likelihood=0.8", "unigram likelihood=1"]
 TEXT_BYTES = 2_500_000
 UNSEEN_BYTES = 8_000_000
 WORKER = """
