@@ -75,7 +75,7 @@ LARGE = {
     "add": 4000,
     "pruned": 16_000,
     "budget": "300kB",
-    "adapting": "text.txt --sample 1kB --budget 2kB",
+    "adapting": "--test passage.txt --sample 500B",
 }
 
 
