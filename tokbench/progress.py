@@ -34,3 +34,20 @@ def shown_by(display: Display | None) -> Iterator[None]:
         yield
     finally:
         _display.reset(token)
+
+
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """Give each warning once. A job of many trainings would otherwise repeat what holds for them all."""
+    given = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        repeated = record.levelno >= logging.WARNING and record.getMessage() in given
+        given.add(record.getMessage())
+        return not repeated
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)

@@ -122,13 +122,12 @@ class Mixture(Corpus):
         if left_out:
             log.log(level, "To meet the weights, %s leaves out about %s.%s", user, left_out, advice)
 
-    def note_high_factors(self, user: str) -> None:
+    def note_high_factors(self) -> None:
         for part, factor in zip(self.parts, self.factors, strict=True):
             if factor >= _HIGH_FACTOR:
                 log.warning(
-                    "To meet the weights, %s counts %s %s times, so even its one-off phrases can become "
+                    "To meet the weights, %s is counted %s times, so even its one-off phrases can become "
                     "tokens. Add such text, or lower its weight.",
-                    user,
                     part.name,
                     f"{factor:,.0f}",
                 )

@@ -20,7 +20,7 @@ from tokbench.files import PathLike, check_outputs, expanded
 from tokbench.inspection.segments import Segmentation, segment
 from tokbench.neural.settings import TrialSettings
 from tokbench.ownership import HELD_OUT_TEXT, protecting_inputs
-from tokbench.progress import log
+from tokbench.progress import log, without_repeats
 from tokbench.study.compare import Comparison, compare
 from tokbench.study.gathering import gather
 from tokbench.study.outputs import check_models_and_report, held_out_path, note_leftovers, write_outputs
@@ -55,6 +55,7 @@ class Run:
 
 
 @protecting_inputs()
+@without_repeats()
 def run(
     source: CorpusLike | None = None,
     output: PathLike = ".",

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from tokbench.errors import TokbenchError
 from tokbench.evaluation.model_shape import ModelShape
 from tokbench.evaluation.ratios import ratio
 from tokbench.evaluation.size_curve import STANDARD_SIZES, Point, Sweep
-from tokbench.progress import log
+from tokbench.progress import log, without_repeats
 from tokbench.report import notebook
 from tokbench.report.advice import NOTABLE_OVERLAP
 from tokbench.study.plan import Study
@@ -30,10 +30,8 @@ _NESTED = ("bpe", "hf-bpe")
 # A run trains `superword` and `unigram` again for a curve if the text is this short, or a model is given.
 _QUICK_TO_TRAIN_BYTES = 8_000_000
 
-# A tokenizer of that size, or None if the size is too small for its kind.
-Trainer = Callable[[int], Tokenizer | None]
 
-
+@without_repeats()
 def sweep(
     corpus: CorpusLike,
     kinds: Sequence[str] = ("bpe",),
@@ -63,19 +61,15 @@ def sweep(
             log.warning("About %.0f%% of the test text is in the training text, which flatters.", 100 * share)
 
     scored = balance(scored, seed, "scoring", logging.INFO)
-    curves = []
+    result = notebook.Sweep([], shape)
     for kind in found:
         plan = partial(
             Training.plan, kind, train, options=settings[kind.name], max_memory=max_memory, seed=seed
         )
-        trainer = _make_trainer(kind, plan, {}, steps, shape)
-        largest = trainer(steps[-1]) if kind.name in _NESTED else None
-        if largest and steps[0] < (least := _least_size(largest)):
-            log.warning("Left out %s's sizes under %d, the least that works.", kind.name, least)
-        curves.append(_curve(kind.name, kind.name, trainer, steps, scored, shape))
-    if not (result := _joined(curves, shape)).points:
+        _Curve(kind.name, kind, plan, scored).add_to(result, steps)
+    if not result.points:
         raise TokbenchError("Every size is too small for these kinds. Give larger --sizes.")
-    return notebook.Sweep(**vars(result))
+    return result
 
 
 def sweep_of_run(
@@ -86,29 +80,20 @@ def sweep_of_run(
     memory: int,
     shape: ModelShape | None,
 ) -> Sweep:
-    """The sizes that a study trained. If that is one, other sizes of its BPEs."""
-    curves = []
+    """The sizes that a study trained. If that is one, other sizes of its own kinds and its BPEs."""
+    result = Sweep([], shape)
     for candidate in study.candidates:
-        known: dict[int, Tokenizer | None] = {
-            trained[name].vocab_size: trained[name]
-            for name, each, _ in study.trainings()
-            if each is candidate and name in trained
-        }
+        kind, names = get_kind(candidate.kind), (name for name, of, _ in study.trainings() if of is candidate)
+        known = {trained[name].vocab_size: trained[name] for name in names if name in trained}
         sizes = sorted(known)
         if len(study.sizes) == 1 and sizes:
             sizes = _sizes_around(trained[candidate.name], train, shape)
         if sizes:
             plan = partial(
-                Training.plan,
-                get_kind(candidate.kind),
-                train,
-                options=candidate.options,
-                max_memory=memory,
-                seed=study.seed,
+                Training.plan, kind, train, options=candidate.options, max_memory=memory, seed=study.seed
             )
-            trainer = _make_trainer(get_kind(candidate.kind), plan, known, sizes, shape)
-            curves.append(_curve(candidate.name, candidate.kind, trainer, sizes, test, shape))
-    return _joined(curves, shape)
+            _Curve(candidate.name, kind, plan, test, known).add_to(result, sizes)
+    return result
 
 
 def _sizes_around(tokenizer: Tokenizer, train: Corpus, shape: ModelShape | None) -> list[int]:
@@ -129,86 +114,66 @@ def _least_size(tokenizer: Tokenizer) -> int:
     return tokenizer.vocab_size - len(tokenizer.byte_bpe.merges) if tokenizer.byte_bpe else 0
 
 
-def _curve(
-    name: str, kind: str, trainer: Trainer, sizes: list[int], test: Corpus, shape: ModelShape | None
-) -> Sweep:
-    largest = trainer(sizes[-1]) if kind in _NESTED else None
-    # Its options, a normalizer say, may mean that it is no plain byte-level BPE.
-    measure = (
-        partial(_by_undoing_merges, largest)
-        if largest and largest.byte_bpe
-        else partial(_by_training, trainer)
-    )
-    points, standard = list(measure(sizes, test)), []
-    if shape and points:
-        between = [size for size in STANDARD_SIZES if points[0].vocab_size < size < points[-1].vocab_size]
-        standard = list(measure([size for size in between if size not in sizes], test))
-    return Sweep(
-        [replace(each, kind=name) for each in points], shape, [replace(each, kind=name) for each in standard]
-    )
+@dataclass
+class _Curve:
+    """One kind's tokens of `test` at several sizes. `known` holds the sizes that are trained already."""
 
+    name: str
+    kind: Kind
+    plan: Callable[[int], Training]
+    test: Corpus
+    known: dict[int, Tokenizer] = field(default_factory=dict)
 
-def _joined(curves: list[Sweep], shape: ModelShape | None) -> Sweep:
-    points = [point for curve in curves for point in curve.points]
-    return Sweep(points, shape, [point for curve in curves for point in curve.standard_points])
+    def add_to(self, sweep: Sweep, sizes: list[int]) -> None:
+        """With a model, the standard sizes that lie between `sizes` are measured too."""
+        standard = {size for size in STANDARD_SIZES if sweep.model and sizes[0] < size < sizes[-1]}
+        for point in self._measure(sorted(standard.union(sizes))):
+            is_extra = point.vocab_size in standard.difference(sizes)
+            (sweep.standard_points if is_extra else sweep.points).append(point)
 
+    def _measure(self, sizes: list[int]) -> Iterator[Point]:
+        # Its options, a normalizer say, may mean that it is no plain byte-level BPE.
+        if self.kind.name in _NESTED and (largest := self._train(sizes[-1])) and largest.byte_bpe:
+            yield from self._undo_merges(largest, largest.byte_bpe.merges.tolist(), sizes)
+            return
+        self._train_together([size for size in reversed(sizes) if size not in self.known])
+        for size in sizes:
+            if (tokenizer := self._train(size)) is not None:
+                usage = count_usage(tokenizer, self.test, round_trip=True)
+                yield self._point(tokenizer.vocab_size, usage.tokens, usage)
+                if tokenizer.vocab_size < size:
+                    return  # The text supports no more.
 
-def _by_training(trainer: Trainer, sizes: list[int], test: Corpus) -> Iterator[Point]:
-    for size in sizes:
-        if (tokenizer := trainer(size)) is not None:
-            usage = count_usage(tokenizer, test, round_trip=True)
-            yield _point(tokenizer.kind, tokenizer.vocab_size, usage.tokens, usage)
-            if tokenizer.vocab_size < size:
-                return  # The text supports no more.
+    def _undo_merges(self, largest: Tokenizer, merges: list[list[int]], sizes: list[int]) -> Iterator[Point]:
+        """The points of the smaller vocabularies that a BPE holds, from one encoding.
 
+        Undoing the last merge turns each use of its token into two, which is exactly the next size down.
+        """
+        usage, least = count_usage(largest, self.test, round_trip=True), _least_size(largest)
+        if sizes[0] < least:
+            log.warning("Left out %s's sizes under %d, the least that works.", self.name, least)
+        uses, totals = usage.counts.tolist(), [usage.tokens]
+        for left, right, merged in reversed(merges):
+            uses[left] += uses[merged]
+            uses[right] += uses[merged]
+            totals.append(totals[-1] + uses[merged])
+        for size in sorted({min(size, largest.vocab_size) for size in sizes if size >= least}):
+            yield self._point(size, totals[largest.vocab_size - size], usage)
 
-def _by_undoing_merges(tokenizer: Tokenizer, sizes: Sequence[int], test: Corpus) -> list[Point]:
-    """The points of the smaller vocabularies that a BPE holds, from one encoding.
+    def _train_together(self, sizes: list[int]) -> None:
+        """For a kind that can make all the sizes, from the largest down, in one training."""
+        if self.kind.train_sizes and sizes:
+            training = self.plan(sizes[0])
+            with suppress(TooSmallError):  # Each size that is left is tried again, and reported then.
+                tokenizers = self.kind.train_sizes(training.text, sizes, **training.options)
+                self.known.update(zip(sizes, tokenizers, strict=True))
 
-    Undoing the last merge turns each use of its token into two, which is exactly the next size down.
-    """
-    assert tokenizer.byte_bpe is not None
-    usage = count_usage(tokenizer, test, round_trip=True)
-    uses, totals = usage.counts.tolist(), [usage.tokens]
-    for left, right, merged in tokenizer.byte_bpe.merges[::-1].tolist():
-        uses[left] += uses[merged]
-        uses[right] += uses[merged]
-        totals.append(totals[-1] + uses[merged])
-    largest = tokenizer.vocab_size
-    reached = sorted({min(size, largest) for size in sizes if largest - size < len(totals)})
-    return [_point(tokenizer.kind, size, totals[largest - size], usage) for size in reached]
-
-
-def _make_trainer(
-    kind: Kind,
-    plan: partial[Training],
-    known: dict[int, Tokenizer | None],
-    sizes: list[int],
-    shape: ModelShape | None,
-) -> Trainer:
-    """A kind that can make all the sizes in one training does so now."""
-    standard = [size for size in STANDARD_SIZES if shape and sizes[0] < size < sizes[-1]]
-    missing = sorted({*sizes, *standard} - set(known), reverse=True)
-    if kind.train_sizes and missing:
-        training = plan(missing[0])
-        with suppress(TooSmallError):  # Each size that is left is tried again, and reported then.
-            known.update(
-                zip(missing, kind.train_sizes(training.text, missing, **training.options), strict=True)
-            )
-    return partial(_train_or_skip, plan, known)
-
-
-def _train_or_skip(
-    plan: partial[Training], known: dict[int, Tokenizer | None], size: int
-) -> Tokenizer | None:
-    if size not in known:
+    def _train(self, size: int) -> Tokenizer | None:
         try:
-            known[size] = plan(size).run()
+            return self.known[size] if size in self.known else self.plan(size).run()
         except TooSmallError as error:
             log.warning("Left out: %s", error)
-            known[size] = None
-    return known[size]
+            return None
 
-
-def _point(kind: str, size: int, tokens: int, usage: Usage) -> Point:
-    return Point(kind, size, tokens, ratio(usage.bytes, tokens), not usage.changed_blocks)
+    def _point(self, size: int, tokens: int, usage: Usage) -> Point:
+        return Point(self.name, size, tokens, ratio(usage.bytes, tokens), not usage.changed_blocks)

@@ -175,10 +175,10 @@ def _apply_weights(kind: Kind, corpus: Corpus, seed: int) -> tuple[Corpus, list[
     if not isinstance(corpus, Mixture) or corpus.weights is None:
         return corpus, None
     if not kind.weights_counts:
-        user = f"{kind.name}, which can't weight its counts,"
+        user = f"{kind.library or kind.name}, which can't weight its counts,"
         return balance(corpus, seed, user), corpus.describe(corpus.uses())
     if kind.needs_size:
-        corpus.note_high_factors(kind.name)
+        corpus.note_high_factors()
     return corpus, corpus.describe(corpus.factors)
 
 
