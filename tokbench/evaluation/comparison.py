@@ -4,10 +4,11 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 
-from tokbench.arrays import TextBlock
+from tokbench.arrays import Offsets, TextBlock
 from tokbench.checks import check_whole, choice
 from tokbench.corpus import Corpus
 from tokbench.errors import TokbenchError
@@ -136,7 +137,6 @@ def _rank(
     model: ModelShape,
     seed: int,
 ) -> None:
-    """Add each result's standing under `goal` and, if a scorer gives the costs, its cost per byte."""
     rankable = {index: result for index, result in enumerate(results) if result.is_rankable(goal)}
     if goal.scorer is None:
         sizes = measured.sizes[0]
@@ -148,17 +148,34 @@ def _rank(
         if goal.equal_compute:
             scorers = _with_equal_compute(goal.scorer, rankable, model)
         costs = _score(scorers, rankable, measured, fit_text)
-        for result in results:
-            cost = costs[result.name].mean(axis=0) if result.name in costs else None
-            result.figures[goal.figure] = None if cost is None else ratio(cost.sum(), sizes.sum())
-            for owner, corpus in enumerate(by_corpus):
-                own = measured.owners == owner
-                per_byte = None if cost is None else ratio(cost[own].sum(), sizes[own].sum())
-                corpus.figures[result.name][goal.figure] = per_byte
+    record_costs(goal, results, by_corpus, costs, sizes, measured.owners, seed)
+
+
+def record_costs(
+    goal: Goal,
+    results: list[TokenizerResult],
+    by_corpus: list[CorpusResult],
+    costs: Mapping[str, Floats],
+    sizes: Floats,
+    owners: Offsets,
+    seed: int,
+) -> None:
+    """Add each result's standing under `goal` and, if a scorer gave the costs, its cost per byte.
+
+    `costs`, `sizes` and `owners` go by block. An owner is a block's place in `by_corpus`.
+    """
+
+    def per_byte(name: str, blocks: Any) -> float | None:
+        return ratio(costs[name].mean(axis=0)[blocks].sum(), sizes[blocks].sum()) if name in costs else None
+
     standings = ranking.standings(costs, sizes, seed)
     for result in results:
         if result.name in standings:
             result.standings[goal.name] = standings[result.name]
+        if goal.scorer:
+            result.figures[goal.figure] = per_byte(result.name, slice(None))
+            for owner, corpus in enumerate(by_corpus):
+                corpus.figures[result.name][goal.figure] = per_byte(result.name, owners == owner)
 
 
 def _with_equal_compute(

@@ -10,9 +10,9 @@ from tokbench.arrays import LONGEST_WHOLE, Offsets, TextBlock, TokenBatch
 from tokbench.corpus import Corpus
 from tokbench.errors import TokbenchError
 from tokbench.evaluation import ranking
+from tokbench.evaluation.comparison import record_costs
 from tokbench.evaluation.measuring import LEAST_BLOCK_BYTES
 from tokbench.evaluation.model_shape import ModelShape
-from tokbench.evaluation.ratios import ratio
 from tokbench.evaluation.results import Evaluation
 from tokbench.evaluation.sampling import regroup
 from tokbench.evaluation.scoring import EncodedText, Floats, Goal
@@ -94,7 +94,11 @@ def add_trial(
         sizes.append(SizeResult(scorer.shape, models))
     trends = find_trends(costs, block_sizes, seed) if len(sizes) > 1 else {}
     result = TrialResult(settings, len(text.data), budget, len(held_out.rows.data), sizes, trends)
-    return _ranked_by(evaluation, _goal(scorers[-1]), result.largest, costs[-1], held_out), result
+    goal = _goal(scorers[-1])
+    record_costs(
+        goal, evaluation.tokenizers, evaluation.corpora, costs[-1], block_sizes, held_out.owners, seed
+    )
+    return evaluation.decided_by(goal), result
 
 
 def hold_in_blocks(tests: Sequence[Corpus], most_bytes: int, seed: int) -> HeldOut:
@@ -186,19 +190,3 @@ def _goal(scorer: DecoderScorer) -> Goal:
         scorer,
         meaning=f"How well a {scorer.shape} transformer predicts it, after training with equal {equal}",
     )
-
-
-def _ranked_by(
-    evaluation: Evaluation, goal: Goal, size: SizeResult, costs: Mapping[str, Floats], held_out: HeldOut
-) -> Evaluation:
-    block_sizes = held_out.block_sizes
-    for result in evaluation.tokenizers:
-        models, cost = size.tokenizers.get(result.name), costs.get(result.name)
-        result.figures[goal.figure] = models.standing.cost if models else None
-        if models:
-            result.standings[goal.name] = models.standing
-        for owner, corpus in enumerate(evaluation.corpora):
-            own = held_out.owners == owner
-            per_byte = None if cost is None else ratio(cost.mean(axis=0)[own].sum(), block_sizes[own].sum())
-            corpus.figures[result.name][goal.figure] = per_byte
-    return evaluation.decided_by(goal)
