@@ -144,3 +144,9 @@ def test_kinds_trained_side_by_side_are_those_trained_in_turn(sample, tmp_path):
     together = models(3)
     assert [name for name, _ in together] == ["sp-bpe", "char", "hf-bpe"]
     assert together == models(1)
+
+
+def test_a_note_that_holds_for_several_kinds_is_given_once(cli, sample, tmp_path):
+    (tmp_path / "small.txt").write_text("".join(f"line {n} of a short text\n" for n in range(60)), "utf-8")
+    outcome = cli("run", f"{sample}@1", "small.txt@1", "--kind", "bpe,superword", "--vocab-size", "600")
+    assert outcome.err.count("small.txt is counted") == 1
