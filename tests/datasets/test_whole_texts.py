@@ -164,3 +164,15 @@ def test_each_small_file_goes_to_one_split_whole(trained, sources, tmp_path):
     held = tokbench.load_tokens(tmp_path / "x", split="validation")
     assert sorted(map(byte.decode, [*train, *held])) == sorted(sources)
     assert len(held) == 4
+
+
+def test_repeating_a_part_leaves_its_validation_text_single(trained, sample, tmp_path):
+    small = tokbench.Corpus.from_texts(f"The square of {n} is {n * n}." for n in range(100))
+    train = tokbench.pack(trained("byte"), {sample: 1, small: 1}, tmp_path / "x", validation=0.1, repeat=True)
+    held = tokbench.load_tokens(tmp_path / "x", split="validation")
+    in_training, held_out = (
+        [bytes(row) for row in side.tolist() if bytes(row).startswith(b"The square")]
+        for side in (train, held)
+    )
+    assert len(held_out) == len(set(held_out)) == 100 - len(set(in_training))
+    assert len(in_training) > 1000

@@ -99,6 +99,8 @@ def pack(
                 if not repeat:
                     advice = " --repeat keeps it all, and repeats the smaller parts."
                     text.note_left_out(f"the {name} split", advice=advice)
+                elif name == "validation":
+                    text = Mixture(text.parts, None, text.name)  # Nothing is left out, or scored twice.
                 text = Interleaved(text, seed, repeat, keep_origins=True)
             splits[name] = writer.write_split(name, text, encode(text, sampling if name == "train" else None))
         writer.check(corpus)
