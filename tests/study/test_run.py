@@ -150,3 +150,8 @@ def test_a_note_that_holds_for_several_kinds_is_given_once(cli, sample, tmp_path
     (tmp_path / "small.txt").write_text("".join(f"line {n} of a short text\n" for n in range(60)), "utf-8")
     outcome = cli("run", f"{sample}@1", "small.txt@1", "--kind", "bpe,superword", "--vocab-size", "600")
     assert outcome.err.count("small.txt is counted") == 1
+
+
+def test_a_tokenizer_is_not_taken_for_a_corpus(cli, sample, trained, tmp_path):
+    first, second = (trained(kind).save(tmp_path / kind) for kind in ("bpe", "hf-bpe"))
+    assert cli("compare", sample, "-t", first, second).failed_with("its own -t")

@@ -76,3 +76,8 @@ def test_a_run_has_the_true_curve_of_superword(sample, tmp_path):
     assert done.comparison.data["sweep"] == alone.to_json()
     assert done.comparison["superword"]["flops_per_byte"] == alone.to_json()["points"][2]["flops_per_byte"]
     assert "For superword in a 32x2 model" in str(done)
+
+
+def test_sizes_add_up_as_kinds_do(cli, sample):
+    outcome = cli("sweep", sample, "--sizes", "500,700", "--sizes", "1000", "--json")
+    assert [point["vocab_size"] for point in json.loads(outcome.out)["points"]] == [500, 700, 1000]

@@ -12,7 +12,7 @@ from tokbench.display import counted, visible
 if TYPE_CHECKING:
     from tokbench.conversion.derived import Derived
 
-OptionalCorpus = Annotated[list[str] | None, argument("[CORPUS...]", flags.PLACES)]
+OptionalCorpus = Annotated[list[str] | None, argument("CORPUS", flags.PLACES)]
 Test = Annotated[
     list[str] | None, option("CORPUS", "Measure the change on this.  [default: a held-out tenth]")
 ]

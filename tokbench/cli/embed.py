@@ -90,7 +90,7 @@ def analogy(
 
 @embed.command()
 def evaluate(
-    sets: Annotated[list[str], argument("SET...", "Similarity and analogy files, or folders of them.")],
+    sets: Annotated[list[str], argument("SET", "Similarity and analogy files, or folders of them.")],
     embeddings: Annotated[list[str], option("PREFIX", "Repeat it to compare several.", "--embeddings", "-e")],
     encoding: flags.Encoding = None,
     as_json: flags.Json = False,
@@ -110,7 +110,7 @@ def plot(
     embeddings: Saved,
     output: Annotated[str, flags.output("FILE", "An .svg or .html file.")],
     texts: Annotated[
-        list[str] | None, argument("[TEXT]...", "Map these and their neighbours.  [default: common tokens]")
+        list[str] | None, argument("TEXT", "Map these and their neighbours.  [default: common tokens]")
     ] = None,
     top: Annotated[int, option("N", "How many points.")] = 150,
 ) -> None:

@@ -37,8 +37,8 @@ Models = Annotated[
 UserModel = Annotated[
     str | None, option("WIDTHxLAYERS", "Your model, such as 512x8: adds its FLOPs and embedding share.")
 ]
-Corpus = Annotated[list[str], argument("CORPUS...", f"{PLACES} {_MIXTURE}")]
-Text = Annotated[str | None, argument("[TEXT]", "Without it, standard input.")]
+Corpus = Annotated[list[str], argument("CORPUS", f"{PLACES} {_MIXTURE}")]
+Text = Annotated[str | None, argument("TEXT", "Without it, standard input.")]
 Output = Annotated[str, output("PREFIX", "Where to save.")]
 Dropout = Annotated[float | None, option("CHANCE", "Sample a BPE: skip each merge with this chance.")]
 Alpha = Annotated[

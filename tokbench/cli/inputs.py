@@ -38,6 +38,13 @@ class Reading:
     @overload
     def __call__(self, places: None) -> None: ...
     def __call__(self, places: list[str] | None) -> "Corpus | None":
+        for place in places or ():
+            # A shell expands `-t models/*.model` to one tokenizer, and the others land here.
+            if place.lower().endswith((".model", ".tiktoken", "tokenizer.json")) and not self.format:
+                raise TokbenchError(
+                    f"{place} is a tokenizer, where a corpus was expected. Give each tokenizer its own -t. "
+                    "To read this file as text, add --format text."
+                )
         return tokbench.read_corpus(places, **asdict(self)) if places else None
 
 

@@ -100,7 +100,7 @@ def serve(
 
 
 def list_(
-    kind: Annotated[str | None, argument("[KIND]", "Show this kind's options instead.")] = None,
+    kind: Annotated[str | None, argument("KIND", "Show this kind's options instead.")] = None,
     as_json: flags.Json = False,
 ) -> None:
     """Show the kinds, sites, encodings and saved tokenizers on offer."""

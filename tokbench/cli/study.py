@@ -31,7 +31,7 @@ def run(
     keywords: Keywords,
     source: Annotated[
         list[str] | None,
-        argument("[SOURCE]...", "A site, a URL, a corpus or a study's .toml.  [default: the bundled sample]"),
+        argument("SOURCE", "A site, a URL, a corpus or a study's .toml.  [default: the bundled sample]"),
     ] = None,
     output: Annotated[Path, flags.output("DIR", "Where data/, models/ and the report go.")] = Path(),
     kinds: Kinds = None,
@@ -86,7 +86,7 @@ def compare(
     reading: Reading,
     keywords: Keywords,
     corpus: Annotated[
-        list[str] | None, argument("[CORPUS]...", f"{flags.PLACES}  [default: the --parallel files]")
+        list[str] | None, argument("CORPUS", f"{flags.PLACES}  [default: the --parallel files]")
     ] = None,
     models: flags.Models = None,
     fit_on: Annotated[list[str] | None, option("CORPUS", "Other text to fit the n-gram model on.")] = None,
@@ -99,7 +99,8 @@ def compare(
     *,
     goal: Annotated[str, option("tokens|bits", "Rank by fewest tokens, or lowest bits per byte.")] = "tokens",
     parallel: Annotated[
-        list[str] | None, option("FILES", "Translations, a file for each language: a folder or a glob.")
+        list[str] | None,
+        option("FILES", "Translations, one file a language: a folder or a quoted glob."),
     ] = None,
     reference: Annotated[
         str | None, option("LANGUAGE", "The parallel file that costs 1.  [default: English]")
@@ -173,7 +174,9 @@ def sweep(
     corpus: flags.Corpus,
     test: Test = None,
     kinds: Kinds = None,
-    sizes: Annotated[str, option("N,N,...", "Vocabulary sizes.")] = "2000,4000,8000,16000,32000",
+    sizes: Annotated[
+        list[str] | None, option("N,N,...", "Vocabulary sizes.  [default: 2000,4000,8000,16000,32000]")
+    ] = None,
     settings: flags.Settings = None,
     html: Annotated[Path | None, option("FILE", "Write the curve as a page.")] = None,
     as_json: flags.Json = False,
@@ -184,11 +187,13 @@ def sweep(
 ) -> None:
     """Draw tokens against vocabulary size, and find the size for a --model. The default kind is bpe."""
     from tokbench.report.comparison import sweep_view
+    from tokbench.study.sweep import DEFAULT_SIZES
 
     train, scored = reading(corpus), reading(test)
     outputs = _check_reports(html=html)
     kinds, options = _listed(kinds) or ["bpe"], parse_settings(settings)
-    curve = tokbench.sweep(train, kinds, _listed([sizes]), test=scored, options=options, **keywords)
+    steps = DEFAULT_SIZES if sizes is None else _listed(sizes)
+    curve = tokbench.sweep(train, kinds, steps, test=scored, options=options, **keywords)
     _write_reports(outputs, lambda _: curve.to_html().encode())
     if as_json:
         print_json(curve.to_json())

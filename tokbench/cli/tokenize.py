@@ -106,7 +106,7 @@ def encode(
 
 def decode(
     model: flags.Model,
-    ids: Annotated[list[str] | None, argument("[ID]...", "Without any, standard input.")] = None,
+    ids: Annotated[list[str] | None, argument("ID", "Without any, standard input.")] = None,
     pattern: flags.Pattern = None,
 ) -> None:
     """Turn ids into text."""

@@ -18,7 +18,8 @@ def files_under(path: Path, name: str) -> list[Path]:
     # In a folder's name, brackets are more often just brackets.
     matches = [path] if path.is_dir() else _glob(path) or _glob(Path(str(path).replace("[", "[[]")))
     if not name or not matches:
-        hint = "" if re.search(r"[./\\]", name) else " In Python, pass text itself through Corpus.from_texts."
+        is_like_a_name = re.search(r"[./\\]|^[\w-]*$", name, re.ASCII)
+        hint = "" if is_like_a_name else " In Python, pass text itself through Corpus.from_texts."
         raise TokbenchError(f'No file or folder matches "{name[:200]}". Check the path.{hint}')
     inside = [file for match in matches for file in _glob(Path(glob.escape(str(match)), "**", "*"))]
     files = [file for file in matches + inside if file.is_file() and file.name.lower() not in _WINDOWS_LITTER]

@@ -64,7 +64,8 @@ def read_translations(places: CorpusLike, reference: str | None = None) -> Trans
     sources = {source.path: source for source in read_corpus(places, format="text").sources}
     if len(sources) < 2:
         raise TokbenchError(
-            "Parallel text needs a file for each of two or more languages. Name their folder."
+            "Parallel text needs a file for each of two or more languages. Name their folder, or put a glob "
+            "in quotes so that the shell passes it on whole."
         )
     names = _languages(list(sources))
     lines = {
