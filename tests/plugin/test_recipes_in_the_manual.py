@@ -78,5 +78,5 @@ def test_an_export_target_is_one_file(cli, trained, tmp_path, monkeypatch):
         str(tmp_path / "out.vocab.json"), str(tmp_path / "out.merges.txt")
     )
     assert library.encode(TEXT).ids == trained("hf-bpe").encode(TEXT)
-    assert cli("export", "bpe", "--to", "gpt2", "-o", "other").failed_with("gives other ids")
-    assert cli("export", "sp-bpe", "--to", "gpt2", "-o", "other").failed_with("only byte-level BPE")
+    for kind in ("bpe", "sp-bpe"):
+        assert cli("export", kind, "--to", "gpt2", "-o", "other").failed_with("with GPT-2's split")
