@@ -22,10 +22,12 @@ from tokbench.conversion.extension.appending import NewToken, append_tokens
 from tokbench.conversion.extension.terms import UNSPACED
 from tokbench.corpus import Corpus
 from tokbench.engine.bpe.training import Limits, next_merges
-from tokbench.engine.counting import count_pre_tokens
+from tokbench.engine.counting import PreTokenCounts, count_pre_tokens
 from tokbench.engine.strings import ByteStrings
 from tokbench.progress import task
+from tokbench.tokenizers.alphabet import all_to_alphabet
 from tokbench.tokenizers.base import Tokenizer, compile_symbols
+from tokbench.tokenizers.byte_level import plain_split
 from tokbench.tokenizers.model import BPE, Model, Unigram
 
 _LONGEST_TOKEN = 48  # In bytes: 16 Chinese characters, as in SentencePiece's training.
@@ -84,11 +86,8 @@ def add_subwords(
 ) -> tuple[Tokenizer, list[list[int]]]:
     """The tokenizer with up to `count` more tokens, and for each of them the old ids that spell it."""
     base, is_unigram = _Base(tokenizer, model), isinstance(model, Unigram)
-    symbols = compile_symbols([*model.ordinary_added_tokens, *model.symbols])
-    cut_words = partial(_cut_words, tokenizer, symbols, regex.compile(_word_pattern(model), regex.V1))
-    text = corpus.changed(lambda _: cut_words)
-    distinct, counts = count_pre_tokens(text, ())
-    words = _Words(_block(distinct), counts)
+    counted = _count_words(tokenizer, model, corpus)
+    words = _Words(_block(counted.pre_tokens), counted.counts)
     known = set(base.model.tokens)
     missing = {char: uses for char, uses in words.characters().items() if char not in known}
     characters = [
@@ -99,13 +98,25 @@ def add_subwords(
     asked = 2 * count if is_unigram else count
     choose = _choose_for_unigram if is_unigram else _choose_for_bpe
     while True:
-        merged = _learn_merges(base, characters, text, asked)
+        merged = _learn_merges(base, characters, counted, asked)
         with task("Choosing tokens"):
             chosen = choose(base, characters + merged, words, count)
         if len(chosen) == count or len(merged) < asked:
             parts = base.bare([]).encode_batch([token.text for token in chosen]).tolist()
             return tokenizer.with_model(append_tokens(model, chosen)), parts
         asked *= 2
+
+
+def _count_words(tokenizer: Tokenizer, model: BPE | Unigram, corpus: Corpus) -> PreTokenCounts:
+    symbols = [*model.ordinary_added_tokens, *model.symbols]
+    split = plain_split(model) if isinstance(model, BPE) and not (model.normalizer or symbols) else None
+    if split is not None:  # The engine cuts such text many times sooner than the library.
+        pre_tokens, counts = count_pre_tokens(corpus, split)
+        spelt = [word.encode() for word in all_to_alphabet(pre_tokens.tolist())]
+        return PreTokenCounts(ByteStrings.of(spelt), counts)
+    word = regex.compile(_word_pattern(model), regex.V1)
+    cut_words = partial(_cut_words, tokenizer, compile_symbols(symbols), word)
+    return count_pre_tokens(corpus.changed(lambda _: cut_words), ())
 
 
 def _cut_words(
@@ -128,13 +139,15 @@ def _word_pattern(model: Model) -> str:
     return f"▁?(?:{word})|[^{_BREAK}]"
 
 
-def _learn_merges(base: _Base, characters: list[NewToken], text: Corpus, count: int) -> list[NewToken]:
+def _learn_merges(
+    base: _Base, characters: list[NewToken], counted: PreTokenCounts, count: int
+) -> list[NewToken]:
     names = base.model.tokens + [token.text for token in characters]
     segmenter = partial(_segment, base.bare(characters))
     # A stand-in for a byte takes up to two bytes itself.
     limits = Limits(count, longest=2 * _LONGEST_TOKEN if base.model.is_byte_level else _LONGEST_TOKEN)
     tokens = []
-    merges = next_merges(count_pre_tokens(text, ()), list(map(str.encode, names)), segmenter, [], limits)
+    merges = next_merges(counted, list(map(str.encode, names)), segmenter, [], limits)
     for left, right in merges.tolist():
         names.append(names[left] + names[right])
         tokens.append(NewToken(names[-1], (names[left], names[right]), _FIRST_SCORE))
