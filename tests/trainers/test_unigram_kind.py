@@ -107,3 +107,8 @@ def test_a_sweep_prunes_once(sample, monkeypatch):
 def test_bad_options(sample, options, words):
     with pytest.raises(TokbenchError, match=words):
         tokbench.train("unigram", sample, **{"vocab_size": 300} | options)
+
+
+def test_a_text_of_markers_alone_is_refused(texts):
+    with pytest.raises(tokbench.TokbenchError, match="nothing but special tokens"):
+        tokbench.train("unigram", texts("<|im_start|><|im_end|>"), 300, chat="chatml")

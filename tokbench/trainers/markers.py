@@ -69,6 +69,8 @@ def _train(kind: Kind, markers: _Markers, corpus: Corpus, size: int | None, /, *
         markers.template.check_roles(usual_roles(own + new) | markers.roles)
     pattern = re.compile(compile_symbols(own + new).pattern.encode())
     text = corpus.changed(lambda _: partial(_cut_out, pattern))
+    if not any(len(shard.load()) for shard in text.shards()):
+        raise TokbenchError(f"{corpus.name} holds nothing but special tokens' names. Add text to learn from.")
     if option:
         tokenizer = kind.train(text, size, **options | {option: listed + new})
     else:
