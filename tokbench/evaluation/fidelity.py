@@ -16,6 +16,7 @@ from tokbench.arrays import (
     offsets_of,
     spans_to_indices,
 )
+from tokbench.corpus.summary import words_at_every_byte
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.spans import character_offsets
 
@@ -127,7 +128,9 @@ def is_spelt_exactly(tokenizer: Tokenizer, block: TextBlock, aligned: AlignedBat
     edges = offsets_of(left)
     if not np.array_equal(edges[aligned.offsets], block.offsets):
         return False
-    text, table = _eights(block.data), _eights(b"".join(tokenizer.token_bytes))
+    # Padded, so that a word can be read at every offset up to the end.
+    text = words_at_every_byte(block.data + bytes(8))
+    table = words_at_every_byte(b"".join(tokenizer.token_bytes) + bytes(8))
     in_text, in_table = edges[:-1], offsets_of(tokenizer.token_lengths)[aligned.ids]
     while len(left):  # Eight bytes of every token at a time.
         if ((text[in_text] ^ table[in_table]) & _FIRST_BYTES.take(left, mode="clip")).any():
@@ -135,11 +138,6 @@ def is_spelt_exactly(tokenizer: Tokenizer, block: TextBlock, aligned: AlignedBat
         longer = np.flatnonzero(left > 8)
         left, in_text, in_table = left[longer] - 8, in_text[longer] + 8, in_table[longer] + 8
     return True
-
-
-def _eights(data: bytes) -> NDArray[np.uint64]:
-    """The eight bytes that start at each offset."""
-    return np.ndarray((len(data) + 1,), "<u8", data + bytes(8), strides=(1,))
 
 
 def _keys(texts: list[str]) -> Offsets:

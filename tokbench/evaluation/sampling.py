@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import xxhash
 from numpy.typing import NDArray
 
 from tokbench.arrays import AlignedBatch, Offsets, TextBlock, TokenBatch, offsets_of, spans_to_indices
 from tokbench.corpus import Corpus
+from tokbench.corpus.summary import hash_each
 from tokbench.tokenizers import Tokenizer
 
 SAMPLE_BYTES = 4_000_000
@@ -53,8 +53,7 @@ def shares_of(sizes: Sequence[int]) -> list[float]:
 
 def hashes_of(units: TextBlock) -> Hashes:
     """The white space at a unit's end, such as the blank lines after a line, is no part of its hash."""
-    stripped = map(bytes.rstrip, units.documents())
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, stripped), np.uint64, len(units))
+    return hash_each([unit.rstrip() for unit in units.documents()])
 
 
 def drawn(hashes: Hashes, share: float) -> Mask:
