@@ -169,11 +169,12 @@ class _Curve:
                 self.known.update(zip(sizes, tokenizers, strict=True))
 
     def _train(self, size: int) -> Tokenizer | None:
-        try:
-            return self.known[size] if size in self.known else self.plan(size).run()
-        except TooSmallError as error:
-            log.warning("Left out: %s", error)
-            return None
+        if size not in self.known:
+            try:
+                self.known[size] = self.plan(size).run()
+            except TooSmallError as error:
+                log.warning("Left out: %s", error)
+        return self.known.get(size)
 
     def _point(self, size: int, tokens: int, usage: Usage) -> Point:
         return Point(self.name, size, tokens, ratio(usage.bytes, tokens), not usage.changed_blocks)
