@@ -196,3 +196,9 @@ def test_without_pytorch_the_install_command_comes_before_any_work(cli, sample, 
     outcome = cli("run", sample, "--trial")
     assert outcome.failed_with('pip install ".[neural]"')
     assert "Trained" not in outcome.err
+
+
+def test_a_budget_under_the_text_repeats_none_of_it(sample, trained):
+    for seed in range(4):
+        result = tokbench.trial([trained("bpe")], sample, model="8x1", seeds=1, budget="8kB", seed=seed)
+        assert not result.data["trial"]["text_repeated"]

@@ -27,7 +27,7 @@ from tokbench.tokenizers import Tokenizer
 
 # With no budget given, a trial reads the text once, but no more of it than this.
 DEFAULT_BUDGET = 3_000_000
-# A sample's size is only approximate, and must not fall short of the budget.
+# A sample's size is only approximate, and must not fall short of the budget. A small sample varies most.
 _SAMPLE_MARGIN = 1.3
 # The held-out text is sampled if it is larger than this, and than an eighth of the budget.
 _LEAST_SCORED_BYTES = 400_000
@@ -65,7 +65,7 @@ def add_trial(
             "would flatter its model. `tokbench compare` shows how. Add a lossless one, such as the kind bpe."
         )
     seed, most = settings.seeds[0], settings.budget or DEFAULT_BUDGET
-    text = _joined(train.sample(round(_SAMPLE_MARGIN * most), seed))
+    text = _joined(train.sample(round(_SAMPLE_MARGIN * max(most, DEFAULT_BUDGET)), seed))
     held_out = hold_in_blocks(tests, max(most // 8, _LEAST_SCORED_BYTES), seed)
     if len(text.data) < settings.context_bytes:
         raise TokbenchError(
