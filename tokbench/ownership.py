@@ -106,6 +106,11 @@ def read_manifest(path: Path, *keys: str) -> dict[str, Any]:
     return manifest
 
 
+def record_hashes(texts: Iterable[Path]) -> dict[str, str]:
+    """Settings for a run's report, by which its texts are told from edited ones in a copy of its folder."""
+    return {f"{path.name} SHA-256": _sha256(path) for path in texts}
+
+
 def _is_tokenizer(path: Path) -> bool:
     if path.name.endswith(".new_tokens.json"):
         return bool(read_manifest(path, "format_version", "base_vocab_size", "model_sha256"))
@@ -164,7 +169,11 @@ def _is_run_text(path: Path) -> bool:
             return bool(_count_lines(path) == documents) and _start(path, 9) == b'{"text": '
         added = path.stat().st_size - size  # A line end for each document that had none.
         return bool(added in (0, 1) or (0 < added <= documents and _count_lines(path) == documents))
-    # The report names a cleaned corpus "NAME, cleaned", and a crawled one "NAME (N chapters, ...), cleaned".
+    settings: dict[str, Any] = report.get("settings", {})
+    if any(key.endswith(" SHA-256") for key in settings):
+        return record_hashes([path]).items() <= settings.items()
+    # A report of 0.1.0 has no hashes. It names a cleaned corpus "NAME, cleaned", and a crawled one
+    # "NAME (N chapters, ...), cleaned".
     suffix = r" \(\d+ chapter.*, cleaned" if stage == "raw" else ".*, cleaned"
     pattern = rf"(.*[/\\])?{stem.replace('_', '.+')}\b{suffix}"
     named = any(re.match(pattern, corpus["name"]) for corpus in report["corpora"])

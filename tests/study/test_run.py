@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 
 import pytest
 from novel_site import chapters, closed_port, novel_site
@@ -155,3 +157,17 @@ def test_a_note_that_holds_for_several_kinds_is_given_once(cli, sample, tmp_path
 def test_a_tokenizer_is_not_taken_for_a_corpus(cli, sample, trained, tmp_path):
     first, second = (trained(kind).save(tmp_path / kind) for kind in ("bpe", "hf-bpe"))
     assert cli("compare", sample, "-t", first, second).failed_with("its own -t")
+
+
+def test_an_edit_of_the_cleaned_text_survives_in_a_copy_of_the_folder(cli, sample, tmp_path):
+    def copy(name):
+        shutil.copytree(tmp_path / "first", tmp_path / name, copy_function=shutil.copyfile)
+        os.utime(tmp_path / name / "report.json")
+        return cli("run", sample, "--clean", "--kind", "byte", "-o", name)
+
+    assert cli("run", sample, "--clean", "--kind", "byte", "-o", "first").code == 0
+    assert copy("untouched").code == 0
+    (cleaned,) = (tmp_path / "first" / "data").glob("*.clean.txt")
+    cleaned.write_bytes(edited := cleaned.read_bytes() + b"My own line.\n")
+    assert copy("edited").failed_with("never overwritten")
+    assert (tmp_path / "edited" / "data" / cleaned.name).read_bytes() == edited

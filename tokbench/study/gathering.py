@@ -25,6 +25,8 @@ class GatheredCorpus:
     # Its name in the files of data/.
     stem: str
     cleaning: CleaningReport | None
+    # The files of data/ that hold it as it was crawled and cleaned.
+    written: list[Path]
 
 
 def gather(study: Study, folder: Path, crawling: Mapping[str, Any]) -> list[GatheredCorpus]:
@@ -44,11 +46,12 @@ def gather(study: Study, folder: Path, crawling: Mapping[str, Any]) -> list[Gath
     gathered = []
     for stem, source in sources.items():
         corpus = opened[stem] if stem in opened else _crawl(source, folder, stem, crawling)
-        cleaning = None
+        cleaning, written = None, [] if stem in opened else [corpus.sources[0].path]
         if study.clean or source.type == "site":
             corpus, cleaning = _clean(corpus, source, folder, stem)
+            written.append(corpus.sources[0].path)
         corpus.name = source.name or corpus.name
-        gathered.append(GatheredCorpus(corpus, stem, cleaning))
+        gathered.append(GatheredCorpus(corpus, stem, cleaning, written))
     return gathered
 
 

@@ -19,7 +19,7 @@ from tokbench.evaluation.registry import goals
 from tokbench.files import PathLike, check_outputs, expanded
 from tokbench.inspection.segments import Segmentation, segment
 from tokbench.neural.settings import TrialSettings
-from tokbench.ownership import HELD_OUT_TEXT, protecting_inputs
+from tokbench.ownership import HELD_OUT_TEXT, protecting_inputs, record_hashes
 from tokbench.progress import log, without_repeats
 from tokbench.study.compare import Comparison, compare
 from tokbench.study.gathering import gather
@@ -117,6 +117,7 @@ def run(
 
     settings: dict[str, Any] = {"command": command, "vocab_sizes": list(study.sizes)}
     settings |= {f"{each.name} options": dict(each.options) for each in study.candidates}
+    settings |= record_hashes(path for each in gathered for path in each.written)
     comparison = compare(
         scored,
         test,
