@@ -41,7 +41,7 @@ def scrambled(shape, vocab_size):
 
 def test_the_decoder_is_llama():
     pytest.importorskip("transformers", reason="needs the neural extra")
-    twin = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "llama_twin.py")["llama_twin"]
+    twin = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "llama_twin.py"))["llama_twin"]
     model, ids = scrambled(ModelShape(64, 2), 50), torch.arange(60).view(3, 20) * 7 % 50
     torch.testing.assert_close(model.logits(model(ids)), twin(model)(ids).logits, atol=1e-4, rtol=1e-4)
 
