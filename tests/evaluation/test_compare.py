@@ -11,7 +11,7 @@ from tokbench import Corpus, TokbenchError
 from tokbench.arrays import TextBlock
 from tokbench.corpus.shards import Shard
 from tokbench.corpus.split import hold_out
-from tokbench.evaluation import fidelity, measuring, sampling
+from tokbench.evaluation import measuring, sampling
 
 
 @pytest.fixture(scope="module")
@@ -127,14 +127,14 @@ def test_loss_is_judged_on_the_scored_text(trained, sample):
 def test_the_byte_check_notices_a_wrong_token_of_the_right_length(trained, texts):
     tokenizer, block = trained("superword"), TextBlock.of(texts * 6)
     aligned = tokenizer.align(block)
-    assert fidelity.is_spelt_exactly(tokenizer, block, aligned)
+    assert tokenizer.decoder.spells(aligned, block)
     at = aligned.offsets[1] + tokenizer.token_lengths[aligned.ids[aligned.offsets[1] :]].argmax()
     end = aligned.ends[at]
     assert end - aligned.starts[at] > 8
     other = TextBlock(
         block.data[: end - 1] + bytes([block.data[end - 1] ^ 1]) + block.data[end:], block.offsets
     )
-    assert not fidelity.is_spelt_exactly(tokenizer, other, aligned)
+    assert not tokenizer.decoder.spells(aligned, other)
 
 
 @pytest.mark.parametrize("text", ["a", "宝玉笑道：好。", "aaaa", "1 2 3", "\ufffd\0"])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tokbench.arrays import AlignedBatch, Offsets, TextBlock
 from tokbench.evaluation.boundaries import Boundaries, TextUnits
-from tokbench.evaluation.fidelity import Damage, assess, is_spelt_exactly
+from tokbench.evaluation.fidelity import Damage, assess
 from tokbench.evaluation.sampling import regroup
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.usage import decode_block
@@ -81,7 +81,7 @@ class TokenizedBlock:
     def _decode_rows(self) -> list[str] | None:
         """What each row comes back as, or None if the whole text comes back."""
         tokenizer, text, rows = self.tokenizer, self.text, self.shared.rows
-        if is_spelt_exactly(tokenizer, text, self.tokens):
+        if (decoder := tokenizer.decoder_for(len(text.data))) and decoder.spells(self.tokens, text):
             return None
         if not text.running or tokenizer.line_end_counts @ self.uses == text.data.count(b"\n"):
             decoded = decode_block(tokenizer, text, self.tokens)

@@ -13,16 +13,12 @@ from tokbench.arrays import (
     TextBlock,
     code_points,
     lengths_of,
-    offsets_of,
     spans_to_indices,
 )
-from tokbench.corpus.summary import words_at_every_byte
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.spans import character_offsets
 
 _CODE_BITS = 21
-_PROBED_TOKENS = 256
-_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
 @dataclass
@@ -114,30 +110,6 @@ def unknown_characters(tokenizer: Tokenizer, block: TextBlock, aligned: AlignedB
     hidden = np.zeros(len(block.data), np.bool_)
     hidden[spans_to_indices(starts, aligned.ends[tokens] - starts)] = True
     return hidden[character_offsets(block)[:-1]]
-
-
-def is_spelt_exactly(tokenizer: Tokenizer, block: TextBlock, aligned: AlignedBatch) -> bool:
-    """A byte-level BPE decodes by joining its tokens' bytes, so its round trip needs no strings."""
-    if not (tokenizer.pipeline_for(len(block.data)) and tokenizer.model and tokenizer.model.is_byte_level):
-        return False
-    opening = aligned.ids[:_PROBED_TOKENS].tolist()
-    joined = b"".join(tokenizer.token_bytes[id] for id in opening)
-    if tokenizer.decode(opening) != joined.decode(errors="replace"):  # Its decoder does more than join.
-        return False
-    left = tokenizer.token_lengths[aligned.ids]
-    edges = offsets_of(left)
-    if not np.array_equal(edges[aligned.offsets], block.offsets):
-        return False
-    # Padded, so that a word can be read at every offset up to the end.
-    text = words_at_every_byte(block.data + bytes(8))
-    table = words_at_every_byte(b"".join(tokenizer.token_bytes) + bytes(8))
-    in_text, in_table = edges[:-1], offsets_of(tokenizer.token_lengths)[aligned.ids]
-    while len(left):  # Eight bytes of every token at a time.
-        if ((text[in_text] ^ table[in_table]) & _FIRST_BYTES.take(left, mode="clip")).any():
-            return False
-        longer = np.flatnonzero(left > 8)
-        left, in_text, in_table = left[longer] - 8, in_text[longer] + 8, in_table[longer] + 8
-    return True
 
 
 def _keys(texts: list[str]) -> Offsets:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tokbench.arrays import TokenBatch
+from tokbench.arrays import TextBlock, TokenBatch
 from tokbench.engine.decoding import RESTARTS, STAYS_OPEN, Spellings
 from tokbench.engine.stages.charsmap import Charsmap
 from tokbench.engine.stages.editing import START, Text
@@ -46,6 +46,13 @@ class Decoder:
         for row in hard:
             texts[row] = in_library(batch[row].tolist())
         return texts
+
+    def spells(self, batch: TokenBatch, block: TextBlock) -> bool:
+        """Whether `batch` is sure to decode to `block`. This is quicker than making strings to compare."""
+        if self.rules:
+            return False
+        data, offsets = self.spellings.join(batch)
+        return np.array_equal(offsets, block.offsets) and np.array_equal(data[: offsets[-1]], block.array)
 
 
 def compile_decoder(tokenizer: Tokenizer, model: Model) -> Decoder | None:
