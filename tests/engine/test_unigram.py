@@ -35,13 +35,17 @@ def texts_of(least, most):
 TEXTS = st.lists(texts_of(0, 40), max_size=5)
 
 
+def encode(encoder, texts, split):
+    return sharding.encode_block(TextBlock.of(texts), split, encoder.encode_shard)
+
+
 def assert_encodes_as(model, encoder, texts, split, spell=str):
     expected = [
         [token.id for part in patterns.split_text(text, split) for token in model.tokenize(spell(part))]
         for text in texts
     ]
     for _ in range(2):  # The second time, the cache is warm.
-        assert encoder.encode(TextBlock.of(texts)).tolist() == expected
+        assert encode(encoder, texts, split).tolist() == expected
 
 
 @given(st.lists(st.tuples(texts_of(1, 4), SCORES), max_size=40), TEXTS, SPLITS, st.booleans())
@@ -51,7 +55,6 @@ def test_characters_are_encoded_as_in_tokenizers(entries, texts, split, byte_fal
     encoder = UnigramEncoder(
         [token.encode() for token, _ in entries],
         np.array([score for _, score in entries]),
-        split,
         byte_level=False,
         unk_id=0,
         fallback_ids=range(1, 257) if byte_fallback else (),
@@ -64,14 +67,14 @@ def test_bytes_are_encoded_as_in_tokenizers(entries, texts, split):
     tokens = BYTES + [text.encode()[cut:] or b"a" for text, cut, _ in entries]
     scores = [-1.0] * 256 + [score for *_, score in entries]
     model = tokenizers.models.Unigram(list(zip(map(to_alphabet, tokens), scores, strict=True)))
-    encoder = UnigramEncoder(tokens, np.array(scores), split, byte_level=True)
+    encoder = UnigramEncoder(tokens, np.array(scores), byte_level=True)
     assert_encodes_as(model, encoder, texts, split, lambda part: to_alphabet(part.encode()))
 
 
 @given(st.lists(texts_of(1, 4), max_size=40), TEXTS, SPLITS)
 def test_a_sample_spells_the_text(entries, texts, split):
     tokens = BYTES + [text.encode() for text in entries]
-    encoder = UnigramEncoder(tokens, np.full(len(tokens), -1.0), split, byte_level=True)
+    encoder = UnigramEncoder(tokens, np.full(len(tokens), -1.0), byte_level=True)
     sample = partial(encoder.sample_shard, 0.5, np.random.default_rng(0))
     rows = sharding.encode_block(TextBlock.of(texts), split, sample).tolist()
     assert [b"".join(tokens[id] for id in row).decode() for row in rows] == texts
@@ -83,8 +86,8 @@ def test_the_pruned_lattice_counts_what_the_encoder_gives(texts, split, likeliho
     pruning = Pruning(counted, find_candidates(counted, BYTES, [], 30, 8), likelihood)
     pruning.prune_to(262)
     assert pruning.tokens[:256] == BYTES and len(pruning.tokens) <= 262
-    encoder = UnigramEncoder(pruning.tokens, pruning.scores, split, byte_level=True)
-    uses = np.bincount(encoder.encode(TextBlock.of(texts * 3)).ids, minlength=len(pruning.tokens))
+    encoder = UnigramEncoder(pruning.tokens, pruning.scores, byte_level=True)
+    uses = np.bincount(encode(encoder, texts * 3, split).ids, minlength=len(pruning.tokens))
     assert pruning.segment().uses.tolist() == uses.tolist()
 
 
@@ -106,11 +109,11 @@ def test_single_precision_gives_the_ids_of_sentencepiece():
     library = sentencepiece.SentencePieceProcessor(model_proto=ModelProto(pieces=pieces).SerializeToString())
     texts = ["".join(random.choice([*"aaabbb的的x"], size)) for size in (10, 1000, 300_000)]
     encoder = UnigramEncoder(
-        [b"", *map(str.encode, tokens)], np.insert(scores, 0, 0), (), byte_level=False, unk_id=0
+        [b"", *map(str.encode, tokens)], np.insert(scores, 0, 0), byte_level=False, unk_id=0
     )
-    assert encoder.encode(TextBlock.of(list(map(library.normalize, texts)))).tolist() == library.encode(texts)
+    assert encode(encoder, map(library.normalize, texts), ()).tolist() == library.encode(texts)
 
 
 def test_a_vocabulary_that_cannot_spell_every_text_is_refused():
     with pytest.raises(ValueError, match="unknown token"):
-        UnigramEncoder([b"a"], np.zeros(1), (), byte_level=True)
+        UnigramEncoder([b"a"], np.zeros(1), byte_level=True)

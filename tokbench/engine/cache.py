@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokbench.engine.intrinsics import copy_16_bytes, load_uint64, prefetch
+from tokbench.engine.intrinsics import copy_16_bytes, prefetch
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned, zeros_in_large_pages
-from tokbench.engine.strings import MIX, SPARE, ByteStrings, copy_items, hash_of, holds_at
+from tokbench.engine.strings import MIX, SPARE, ByteStrings, copy_items, first_16_bytes, hash_of, holds_at
 
 # Enough that a round misses a batch of pre-tokens, and few enough that their entries stay near at hand.
 ROUND, _STEP = 2048, 128
@@ -24,11 +24,6 @@ _PLACE_BITS = 18
 # More than three ids are kept there too, and the value then says where.
 _ENTRY_BYTES, _SHORT, _FEW = 32, 15, 3
 _LONGEST, _OVERFLOW_BYTES = 128, 4 << 20
-# For each size, the masks of a key's two halves, and the size in its place.
-_KEY_PARTS = np.array(
-    [(2 ** (8 * min(size, 8)) - 1, 2 ** (8 * max(size - 8, 0)) - 1, size + 1 << 56, 0) for size in range(16)],
-    np.uint64,
-).ravel()
 
 
 class Cache(NamedTuple):
@@ -84,18 +79,14 @@ def cache_pays(pre_tokens: ByteStrings) -> bool:
 
 
 @inlined
-def _note_keys(cache: Cache, data: Array, offsets: Array, first: int, last: int) -> None:
+def _prefetch_entries(cache: Cache, data: Array, offsets: Array, first: int, last: int) -> None:
     """Work out some keys, and ask for their entries, so that those reads from memory overlap."""
     wanted, start = cache.wanted, signed(offsets[first])
     for index in range(unsigned(first), unsigned(last)):
         end = signed(offsets[unsigned(index + 1)])
         if end - start <= _SHORT:
-            parts = 4 * (end - start)
-            low = load_uint64(data, start) & _KEY_PARTS[unsigned(parts)]
-            high = (
-                load_uint64(data, start + 8) & _KEY_PARTS[unsigned(parts + 1)]
-                | _KEY_PARTS[unsigned(parts + 2)]
-            )
+            low, high = first_16_bytes(data, start, end - start)
+            high |= np.uint64(end - start + 1) << np.uint64(56)
         else:
             low, high = hash_of(data, start, min(end - start, _LONGEST)), np.uint64(end - start)
         place = (low ^ high * MIX) * MIX >> np.uint64(64 - _PLACE_BITS) << np.uint64(2)
@@ -115,7 +106,7 @@ def _differs(cache: Cache, place: int, index: int) -> np.uint64:
 
 
 @inlined
-def _take_easy(cache: Cache, index: int, count: int, written: int) -> tuple[int, int]:
+def _take_hits(cache: Cache, index: int, count: int, written: int) -> tuple[int, int]:
     """Take ids for as long as they are in a pre-token's first place. Returns how far it and they got."""
     while index < count:
         place = signed(cache.wanted[unsigned(3 * index + 2)])
@@ -130,7 +121,7 @@ def _take_easy(cache: Cache, index: int, count: int, written: int) -> tuple[int,
 
 
 @inlined
-def _take_hard(cache: Cache, index: int, data: Array, start: int, size: int, written: int) -> int:
+def _look_further(cache: Cache, index: int, data: Array, start: int, size: int, written: int) -> int:
     """Look in the second place and in the overflow. Returns where the ids end, or -1."""
     place = signed(cache.wanted[unsigned(3 * index + 2)])
     if _differs(cache, place, index):
@@ -152,16 +143,16 @@ def find_missing(cache: Cache, data: Array, offsets: Array) -> int:
     count, missing, written = len(offsets) - 1, 0, 0
     for first in range(0, count, _STEP):
         last = min(first + _STEP, count)
-        _note_keys(cache, data, offsets, first, last)
-        index, written = _take_easy(cache, first, last, written)
+        _prefetch_entries(cache, data, offsets, first, last)
+        index, written = _take_hits(cache, first, last, written)
         while index < last:
             start, end = signed(offsets[index]), signed(offsets[index + 1])
-            taken = _take_hard(cache, index, data, start, end - start, written)
+            taken = _look_further(cache, index, data, start, end - start, written)
             if taken < 0:
                 cache.missing[missing], cache.starts[missing], cache.ends[missing] = index, start, end
                 missing += 1
             written = cache.found_ends[index] = max(written, taken)
-            index, written = _take_easy(cache, index + 1, last, written)
+            index, written = _take_hits(cache, index + 1, last, written)
     cache.missing[missing] = count
     return missing
 

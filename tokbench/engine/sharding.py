@@ -87,9 +87,8 @@ def _on_threads(encode: Callable[[int, int], tuple[Array, Array]], edges: list[i
     for (first, last), (part_ids, part_offsets) in zip(parts, encoded, strict=True):
         used = offsets[first]
         # The first part shows about how many ids there will be. Room that stays unused costs no memory.
-        ids = with_room(
-            ids, used + len(part_ids) if first else min(2 * len(parts) * len(part_ids), size + len(part_ids))
-        )
+        estimate = min(2 * len(parts) * len(part_ids), size + len(part_ids))
+        ids = with_room(ids, used + len(part_ids) if first else estimate)
         ids[used : used + len(part_ids)] = part_ids
         offsets[first : last + 1] = part_offsets + used
     return TokenBatch(ids[: offsets[-1]], offsets)

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tokbench.arrays import lengths_of, offsets_of
 from tokbench.engine.intrinsics import SCAN, copy_16_bytes, first_between, load_uint64, prefetch
@@ -33,10 +34,8 @@ class ByteStrings(NamedTuple):
 
     @classmethod
     def of(cls, strings: Sequence[bytes]) -> "ByteStrings":
-        return cls(
-            padded(np.frombuffer(b"".join(strings), np.uint8)),
-            offsets_of(lengths_of(strings)).astype(np.uint32),
-        )
+        data = np.frombuffer(b"".join(strings), np.uint8)
+        return cls(padded(data), offsets_of(lengths_of(strings)).astype(np.uint32))
 
     @property
     def size(self) -> int:
@@ -64,6 +63,11 @@ def gather(data: Array, starts: Array, ends: Array) -> ByteStrings:
     return strings
 
 
+def allocate_ids(pre_tokens: ByteStrings) -> tuple[Array, Array]:
+    """Room for their ids, which are at most one for each byte, and for where each one's ids start."""
+    return np.empty(pre_tokens.bytes + SPARE, np.int32), np.empty(pre_tokens.size + 1, np.uint32)
+
+
 def padded(data: Array) -> Array:
     check_size(len(data))
     return np.concatenate([data, np.zeros(SPARE, np.uint8)])
@@ -72,18 +76,11 @@ def padded(data: Array) -> Array:
 class StringTable:
     """Distinct strings, numbered in the order in which they were first added."""
 
-    def __init__(self) -> None:
+    def __init__(self, slots: int = 1 << 16) -> None:
         self._store = ByteStrings(np.empty(SPARE, np.uint8), np.zeros(1, np.uint32))
         # Open addressing. A slot holds 32 bits of a string's hash above its number plus one; 0 is free.
-        self.slots = np.zeros(1 << 16, np.uint64)
+        self.slots = np.zeros(slots, np.uint64)
         self.size = 0
-
-    @classmethod
-    def of(cls, strings: ByteStrings) -> "StringTable":
-        table = cls()
-        table.slots = np.zeros(2 << strings.size.bit_length(), np.uint64)
-        table.add(strings)
-        return table
 
     @property
     def strings(self) -> ByteStrings:
@@ -106,6 +103,21 @@ class StringTable:
                 return numbers
             full, self.slots = self.slots, np.zeros(4 * len(self.slots), np.uint64)
             _move_slots(full, self.slots)
+
+
+class Lookup(NamedTuple):
+    """Distinct strings with their ids, for kernels to `find`."""
+
+    slots: Array
+    strings: ByteStrings
+    ids: Array
+
+    @classmethod
+    def of(cls, strings: ByteStrings, ids: ArrayLike | None = None) -> "Lookup":
+        """Without `ids`, each string has its own number."""
+        table = StringTable(2 << strings.size.bit_length())
+        numbers = table.add(strings)
+        return cls(table.slots, table.strings, np.array(numbers if ids is None else ids, np.int32))
 
 
 def with_room(array: Array, least: int) -> Array:
@@ -234,9 +246,8 @@ def holds_at(first: Array, at: int, second: Array, start: int, size: int) -> boo
 def _equals(store: ByteStrings, number: int, data: Array, start: int, size: int) -> bool:
     """Whether the stored string `number` is `data[start:start + size]`."""
     stored = signed(store.offsets[unsigned(number)])
-    return store.offsets[unsigned(number + 1)] - stored == size and holds_at(
-        store.data, stored, data, start, size
-    )
+    stored_size = store.offsets[unsigned(number + 1)] - stored
+    return bool(stored_size == size and holds_at(store.data, stored, data, start, size))
 
 
 @inlined
@@ -259,10 +270,10 @@ def _probe(
 
 
 @inlined
-def find(slots: Array, store: ByteStrings, data: Array, start: int, size: int) -> int:
-    """The number of `data[start:start + size]` in a table, or -1."""
-    slot = _probe(slots, store, hash_of(data, start, size), data, start, size)
-    return (signed(slots[slot]) & 0xFFFFFFFF) - 1
+def find(lookup: Lookup, data: Array, start: int, size: int) -> int:
+    """The id of `data[start:start + size]`, or -1."""
+    entry = lookup.slots[_probe(lookup.slots, lookup.strings, hash_of(data, start, size), data, start, size)]
+    return signed(lookup.ids[(signed(entry) & 0xFFFFFFFF) - 1]) if entry else -1
 
 
 @kernel

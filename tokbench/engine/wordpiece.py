@@ -8,26 +8,14 @@ import numpy as np
 from tokbench.engine.cache import ROUND, Cache, CachePool, find_missing, finish_round
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
 from tokbench.engine.stages.spaces import after_spaces, space_table
-from tokbench.engine.strings import SPARE, ByteStrings, StringTable, find, previous_character
-
-
-class Pieces(NamedTuple):
-    slots: Array
-    tokens: ByteStrings
-    ids: Array
-    longest: int
-
-    @classmethod
-    def of(cls, ids: Mapping[bytes, int]) -> "Pieces":
-        table = StringTable.of(ByteStrings.of(list(ids)))
-        longest = int(np.diff(table.strings.offsets).max(initial=0))
-        return cls(table.slots, table.strings, np.fromiter(ids.values(), np.int32), longest)
+from tokbench.engine.strings import ByteStrings, Lookup, allocate_ids, find, previous_character
 
 
 class Tables(NamedTuple):
     # The tokens that can open a word, and those that go on with one, without their prefix.
-    opening: Pieces
-    continuing: Pieces
+    opening: Lookup
+    continuing: Lookup
+    longest_token: int
     is_space: Array
     unk_id: int
     max_word_length: int
@@ -38,24 +26,24 @@ class WordPieceEncoder:
 
     def __init__(self, ids: Mapping[bytes, int], prefix: bytes, unk_id: int, max_word_length: int) -> None:
         continuing = {token[len(prefix) :]: id for token, id in ids.items() if token.startswith(prefix)}
-        self._tables = Tables(Pieces.of(ids), Pieces.of(continuing), space_table(), unk_id, max_word_length)
+        opening, rest = (Lookup.of(ByteStrings.of([*each]), [*each.values()]) for each in (ids, continuing))
+        self._tables = Tables(opening, rest, max(map(len, ids)), space_table(), unk_id, max_word_length)
         self._caches = CachePool()
 
     def encode_shard(self, pre_tokens: ByteStrings) -> tuple[Array, Array]:
-        ids, offsets = np.empty(pre_tokens.bytes + SPARE, np.int32), np.empty(pre_tokens.size + 1, np.uint32)
+        ids, offsets = allocate_ids(pre_tokens)
         with self._caches.borrow() as cache:
             _encode_cached(self._tables, cache, pre_tokens, np.empty_like(ids), ids, offsets)
         return ids[: offsets[-1]], offsets
 
 
 @inlined
-def _longest_piece(pieces: Pieces, data: Array, start: int, end: int) -> tuple[int, int]:
-    """The id of the longest piece that starts at `start`, and where it ends: at `start` if there is none."""
-    end = min(end, start + pieces.longest)
+def _find_longest(tokens: Lookup, data: Array, start: int, end: int) -> tuple[int, int]:
+    """The id of the longest token that starts at `start`, and where it ends: at `start` if there is none."""
     while end > start:
-        number = find(pieces.slots, pieces.tokens, data, start, end - start)
-        if number >= 0:
-            return signed(pieces.ids[number]), end
+        id = find(tokens, data, start, end - start)
+        if id >= 0:
+            return id, end
         end = previous_character(data, end)
     return 0, start
 
@@ -69,7 +57,8 @@ def _encode_word(tables: Tables, data: Array, start: int, end: int, ids: Array, 
             length += byte & 0xC0 != 0x80
     at, written = start, first
     while at < end:
-        id, stop = _longest_piece(tables.opening if at == start else tables.continuing, data, at, end)
+        tokens = tables.opening if at == start else tables.continuing
+        id, stop = _find_longest(tokens, data, at, min(end, at + tables.longest_token))
         if stop == at or length > tables.max_word_length:
             ids[first] = tables.unk_id
             return first + 1

@@ -1,7 +1,7 @@
 """Encode with a BPE, over bytes or characters: its tables, and the kernel that puts the cache first."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,20 +11,7 @@ from tokbench.engine.bpe.pairs import pair_table
 from tokbench.engine.cache import ROUND, Cache, CachePool, cache_pays, find_missing, finish_round
 from tokbench.engine.jit import Array, kernel, signed, unsigned
 from tokbench.engine.junctions import cut_apart, find_junctions, runs_repeat
-from tokbench.engine.strings import SPARE, ByteStrings, StringTable, find
-
-
-class Unreachable(NamedTuple):
-    """The tokens that merging would leave in parts: the arrays of their `StringTable`, and their ids."""
-
-    slots: Array
-    tokens: ByteStrings
-    ids: Array
-
-    @classmethod
-    def of(cls, tokens: ByteStrings, ids: Array) -> "Unreachable":
-        table = StringTable.of(tokens.select(ids))
-        return cls(table.slots, table.strings, ids.astype(np.int32))
+from tokbench.engine.strings import SPARE, ByteStrings, Lookup, allocate_ids, find
 
 
 class BPEEncoder:
@@ -38,9 +25,8 @@ class BPEEncoder:
         self._tables = self._dropout_tables = tables
         self._junctions = find_junctions(tokens, tables.byte_ids == DROPPED)
         self._caches = CachePool()
-        self._unreachable = self._none = Unreachable.of(tokens, np.zeros(0, np.int32))
-        if ignore_merges:
-            self._unreachable = Unreachable.of(tokens, self._find_unreachable(tokens))
+        self._none = Lookup.of(ByteStrings.of([]))
+        self._unreachable = self._find_unreachable(tokens) if ignore_merges else self._none
         # A run that spells an unreachable token keeps its parts, so it can't share that pre-token's entry.
         self._run_caches = CachePool() if len(self._unreachable.ids) else self._caches
 
@@ -94,9 +80,7 @@ class BPEEncoder:
         apply_with_dropout(self._dropout_tables, pre_tokens, skips, batch, ids, id_offsets)
         return ids[: id_offsets[-1]], id_offsets
 
-    def _look_up(
-        self, pre_tokens: ByteStrings, pool: CachePool, unreachable: Unreachable
-    ) -> tuple[Array, Array]:
+    def _look_up(self, pre_tokens: ByteStrings, pool: CachePool, unreachable: Lookup) -> tuple[Array, Array]:
         batch, ids, offsets = _allocate(pre_tokens)
         with pool.borrow() as cache:
             _encode_cached(
@@ -110,11 +94,13 @@ class BPEEncoder:
         apply_merges(self._tables, data, offsets[:-1], offsets[1:], batch, ids, id_offsets)
         return ids[: id_offsets[-1]], id_offsets
 
-    def _find_unreachable(self, tokens: ByteStrings) -> Array:
+    def _find_unreachable(self, tokens: ByteStrings) -> Lookup:
+        """The tokens that merging would leave in parts."""
         # Only tokens of whole characters can be pre-tokens, and the kernel must be given no others.
         ids = np.flatnonzero([text.decode(errors="ignore").encode() == text for text in tokens.tolist()])
         _, offsets = self._merge(tokens.select(ids))
-        return ids[np.diff(offsets) > 1]
+        ids = ids[np.diff(offsets) > 1]
+        return Lookup.of(tokens.select(ids), ids)
 
 
 def fuse_unknowns(
@@ -141,22 +127,22 @@ def _allocate(pre_tokens: ByteStrings) -> tuple[Batch, Array, Array]:
     cells = BATCH + int(np.diff(pre_tokens.offsets).max(initial=0)) + SPARE
     by_cell, by_pre_token = np.empty((3, cells), np.uint32), np.empty((3, BATCH), np.uint32)
     batch = Batch._make([*by_cell, *by_pre_token, np.empty(2 * cells, np.int64)])
-    return batch, np.empty(pre_tokens.bytes + SPARE, np.int32), np.empty(pre_tokens.size + 1, np.uint32)
+    return batch, *allocate_ids(pre_tokens)
 
 
 @kernel
 def _replace_unreachable(
-    unreachable: Unreachable, data: Array, starts: Array, ends: Array, ids: Array, id_offsets: Array
+    unreachable: Lookup, data: Array, starts: Array, ends: Array, ids: Array, id_offsets: Array
 ) -> None:
     """Where a pre-token that was just merged is an unreachable token, put that id in place of its parts."""
     written = read = 0
     for index in range(len(starts)):
         start, read_end = signed(starts[index]), signed(id_offsets[index + 1])
         if read_end - read > 1:
-            number = find(unreachable.slots, unreachable.tokens, data, start, ends[index] - start)
-            if number >= 0:
+            id = find(unreachable, data, start, ends[index] - start)
+            if id >= 0:
                 read = read_end - 1
-                ids[read] = unreachable.ids[number]
+                ids[read] = id
         if written < read:
             for step in range(read_end - read):
                 ids[unsigned(written + step)] = ids[unsigned(read + step)]
@@ -167,7 +153,7 @@ def _replace_unreachable(
 @kernel
 def _encode_cached(
     tables: MergeTables,
-    unreachable: Unreachable,
+    unreachable: Lookup,
     cache: Cache,
     pre_tokens: ByteStrings,
     batch: Batch,
@@ -179,10 +165,8 @@ def _encode_cached(
     data, offsets = pre_tokens
     id_offsets[0] = 0
     for first in range(0, len(offsets) - 1, ROUND):
-        missing = find_missing(cache, data, offsets[first : first + ROUND + 1])
-        apply_merges(tables, data, cache.starts[:missing], cache.ends, batch, merged, cache.id_offsets)
+        starts = cache.starts[: find_missing(cache, data, offsets[first : first + ROUND + 1])]
+        apply_merges(tables, data, starts, cache.ends, batch, merged, cache.id_offsets)
         if len(unreachable.ids):
-            _replace_unreachable(
-                unreachable, data, cache.starts[:missing], cache.ends, merged, cache.id_offsets
-            )
+            _replace_unreachable(unreachable, data, starts, cache.ends, merged, cache.id_offsets)
         finish_round(cache, data, merged, ids, id_offsets[first : first + ROUND + 1])

@@ -99,13 +99,7 @@ def sort_places(layout: Layout, queue: Queue, cursors: Array, write: bool) -> No
 
 @inlined
 def _queue_pairs(
-    layout: Layout,
-    queue: Queue,
-    token: int,
-    places: Array,
-    others: Array,
-    other_first: bool,
-    start: int,
+    layout: Layout, queue: Queue, token: int, places: Array, others: Array, other_first: bool, start: int
 ) -> int:
     """Queue the pairs of `token`, which is at `places`, with its neighbours `others`.
 
@@ -225,14 +219,8 @@ def _join(tokens: Array, left: int, right: int, token: int) -> None:
 
 @inlined
 def _contains(ascending: Array, value: np.uint64) -> bool:
-    low, high = 0, len(ascending)
-    while low < high:
-        middle = (low + high) >> 1
-        if ascending[middle] < value:
-            low = middle + 1
-        else:
-            high = middle
-    return low < len(ascending) and bool(ascending[low] == value)
+    place = np.searchsorted(ascending, value)
+    return bool(place < len(ascending) and ascending[place] == value)
 
 
 @kernel

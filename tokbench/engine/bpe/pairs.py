@@ -59,6 +59,11 @@ def _with_ties(table: PairTable, scores: Array) -> PairTable:
 
 
 @inlined
+def _pack_key(left: int, right: int) -> np.uint64:
+    return np.uint64(left) << _RANK_BITS | np.uint64(right)
+
+
+@inlined
 def _bucket_and_slot(table: PairTable, key: np.uint64) -> tuple[np.uint64, np.uint64]:
     hashed = key * table.multiplier
     bucket = hashed >> table.bucket_shift
@@ -68,7 +73,7 @@ def _bucket_and_slot(table: PairTable, key: np.uint64) -> tuple[np.uint64, np.ui
 @inlined
 def rank_of(table: PairTable, left: int, right: int) -> int:
     """The rank of the merge of two ids, or NO_RANK."""
-    key = np.uint64(left) << _RANK_BITS | np.uint64(right)
+    key = _pack_key(left, right)
     # Only if the slot holds this key is nothing left above its rank. LLVM would turn an `if` into a branch.
     left_over = table.slots[_bucket_and_slot(table, key)[1]] ^ key << _RANK_BITS
     all_ones_if_other = np.uint64(0) - (left_over >> _RANK_BITS) >> np.uint64(64 - ID_BITS)
@@ -80,9 +85,7 @@ def result_of(table: PairTable, rank: int, left: int, right: int) -> int:
     """The id that the merge of two ids makes, given its rank."""
     result = table.results[unsigned(rank)]
     if result == NO_RANK:
-        result = table.tied_results[
-            _bucket_and_slot(table, np.uint64(left) << _RANK_BITS | np.uint64(right))[1]
-        ]
+        result = table.tied_results[_bucket_and_slot(table, _pack_key(left, right))[1]]
     return signed(result)
 
 

@@ -7,35 +7,29 @@ parts come together in the same order as they do alone. So only one pair ever ma
 import numpy as np
 
 from tokbench.engine.jit import Array, kernel
-from tokbench.engine.strings import ByteStrings, StringTable, find
+from tokbench.engine.strings import ByteStrings, Lookup, find
 
 _NONE = 2**31 - 1
 
 
 def merges_of_ranks(tokens: ByteStrings, ids: Array, ranks: Array, byte_level: bool = True) -> Array:
     """Rows of left, right and result for the tokens that merging can reach. `ranks` ascend, and may tie."""
-    table = StringTable.of(tokens)
-    if table.size < tokens.size:
+    lookup = Lookup.of(tokens)
+    if lookup.strings.size < tokens.size:
         raise ValueError("A token is listed twice.")
     parts = np.full((tokens.size, 2), -1, np.int32)
     edges, joined = np.empty((2, int(np.diff(tokens.offsets).max(initial=0)) + 2), np.int64)
-    _find_parts(table.strings, table.slots, ranks.astype(np.int32), byte_level, edges, joined, parts)
+    _find_parts(lookup, ranks.astype(np.int32), byte_level, edges, joined, parts)
     reached = np.flatnonzero(parts.min(axis=1) >= 0)
     return np.column_stack([ids[parts[reached]], ids[reached]]).astype(np.int32)
 
 
 @kernel
 def _find_parts(
-    tokens: ByteStrings,
-    slots: Array,
-    ranks: Array,
-    byte_level: bool,
-    edges: Array,
-    joined: Array,
-    parts: Array,
+    tokens: Lookup, ranks: Array, byte_level: bool, edges: Array, joined: Array, parts: Array
 ) -> None:
     """`edges` holds where a token's parts start, and `joined` the rank of each with the next."""
-    data, offsets = tokens
+    data, offsets = tokens.strings
     for token in range(len(parts)):
         count = 0
         for at in range(offsets[token], offsets[token + 1]):
@@ -46,7 +40,7 @@ def _find_parts(
             best = 0
             for part in range(count - 1):
                 if joined[part] < 0:
-                    number = find(slots, tokens, data, edges[part], edges[part + 2] - edges[part])
+                    number = find(tokens, data, edges[part], edges[part + 2] - edges[part])
                     joined[part] = ranks[number] if number >= 0 else _NONE
                 if joined[part] < joined[best]:
                     best = part
@@ -58,4 +52,4 @@ def _find_parts(
             count -= 1
         if count == 2:
             for side in range(2):
-                parts[token, side] = find(slots, tokens, data, edges[side], edges[side + 1] - edges[side])
+                parts[token, side] = find(tokens, data, edges[side], edges[side + 1] - edges[side])

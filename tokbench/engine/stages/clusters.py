@@ -103,11 +103,10 @@ def _joining_flags() -> Array:
     """Too many flags only make clusters longer. What BERT removes joins, since its neighbours then meet."""
     both = unicode.union([unicode.in_ranges(_JOINING), *map(unicode.with_property, ("Cf", "Cn"))])
     previous = [both, unicode.in_ranges(_LIKE_MARKS), *map(unicode.with_property, ("M", "C"))]
+    following = [both, unicode.in_ranges(_LEADING)]
     flags = unicode.as_table(unicode.union(previous)) * np.uint8(_JOINS_PREVIOUS)
     flags[list(b"\t\n\r")] = 0
-    return flags | unicode.as_table(unicode.union([both, unicode.in_ranges(_LEADING)])) * np.uint8(
-        _JOINS_NEXT
-    )
+    return flags | unicode.as_table(unicode.union(following)) * np.uint8(_JOINS_NEXT)
 
 
 @inlined

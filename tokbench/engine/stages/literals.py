@@ -8,7 +8,7 @@ import numpy as np
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
 from tokbench.engine.stages.editing import END, SIZE, SOURCE, START, Edits, Text, room_for_edits
 from tokbench.engine.stages.spaces import after_spaces, before_spaces, space_table
-from tokbench.engine.strings import ByteStrings, StringTable, byte_ranges, find, skip_outside
+from tokbench.engine.strings import ByteStrings, Lookup, byte_ranges, find, skip_outside
 
 # The id of a token that stays text. It still hides any other that overlaps it.
 AS_TEXT = -1
@@ -25,18 +25,17 @@ class Added(NamedTuple):
 class Names(NamedTuple):
     """Distinct strings to look for in a text."""
 
-    slots: Array
-    strings: ByteStrings
+    lookup: Lookup
     # The ranges of their first bytes; and by the first two bytes, the size of the longest.
     openers: Array
     longest: Array
 
     @classmethod
     def of(cls, names: Sequence[bytes]) -> "Names":
-        table, longest = StringTable.of(ByteStrings.of(names)), np.zeros((256, 256), np.uint16)
+        longest = np.zeros((256, 256), np.uint16)
         for name in sorted(names, key=len):
             longest[tuple(name[:2])] = len(name)
-        return cls(table.slots, table.strings, byte_ranges(longest.max(axis=1)), longest)
+        return cls(Lookup.of(ByteStrings.of(names)), byte_ranges(longest.max(axis=1)), longest)
 
 
 class AddedTokens:
@@ -73,7 +72,7 @@ def longest_name(names: Names, data: Array, at: int, end: int) -> tuple[int, int
     """The number and the size of the longest name that starts at `at`. The size is 0 if none does."""
     size = min(signed(names.longest[data[unsigned(at)], data[unsigned(at + 1)]]), end - at)
     while size:
-        number = find(names.slots, names.strings, data, at, size)
+        number = find(names.lookup, data, at, size)
         if number >= 0:
             return number, size
         size -= 1

@@ -11,7 +11,7 @@ from tokbench.engine.counting import PreTokenCounts, add_counts
 from tokbench.engine.jit import Array
 from tokbench.engine.pre_tokenizer import pre_tokenize
 from tokbench.engine.sharding import encode_pre_tokens, shard_edges
-from tokbench.engine.strings import ByteStrings, StringTable
+from tokbench.engine.strings import ByteStrings
 from tokbench.parallel import ordered_map
 
 # A space leads its word. Left to itself, BPE hangs it on the word before, which no prompt ends with.
@@ -35,12 +35,9 @@ def _count_words(counted: PreTokenCounts) -> PreTokenCounts:
     (data, offsets), counts = counted
 
     def count_shard(rows: tuple[int, int]) -> PreTokenCounts:
-        edges, table = offsets[rows[0] : rows[1] + 1].astype(np.int64), StringTable()
+        edges = offsets[rows[0] : rows[1] + 1].astype(np.int64)
         words, firsts = pre_tokenize(data[edges[0] : edges[-1]], edges - edges[0], _WORDS)
-        numbers = table.add(words)
-        totals = np.zeros(table.size, np.int64)
-        np.add.at(totals, numbers, np.repeat(counts[rows[0] : rows[1]], np.diff(firsts)))
-        return PreTokenCounts(table.strings, totals)
+        return add_counts([PreTokenCounts(words, np.repeat(counts[rows[0] : rows[1]], np.diff(firsts)))])
 
     return add_counts(ordered_map(count_shard, pairwise(shard_edges(counted.pre_tokens)), local=True))
 

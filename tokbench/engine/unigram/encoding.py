@@ -5,13 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokbench.arrays import TextBlock, TokenBatch
-from tokbench.engine import sharding
 from tokbench.engine.cache import ROUND, Cache, CachePool, cache_pays, find_missing, finish_round
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
 from tokbench.engine.junctions import cut_apart, find_junctions, runs_repeat
-from tokbench.engine.patterns import Split
-from tokbench.engine.strings import SPARE, ByteStrings
+from tokbench.engine.strings import ByteStrings, allocate_ids
 from tokbench.engine.unigram.matching import NO_TOKEN, build_automaton, find_longest, symbol_at
 from tokbench.engine.unigram.paths import Paths, find_best_path, token_table, trace_back
 from tokbench.engine.unigram.sampling import draw_path
@@ -48,7 +45,6 @@ class UnigramEncoder:
         self,
         tokens: Sequence[bytes],
         scores: Array,
-        split: Split,
         *,
         byte_level: bool,
         unk_id: int | None = None,
@@ -66,10 +62,7 @@ class UnigramEncoder:
         unknown = NO_TOKEN if unk_id is None else unk_id
         fallback = np.array(fallback_ids, np.int32)
         self._tables = Tables(states, table, byte_level, has_unknowns, unknown, fallback)
-        self._split, self._caches = split, CachePool()
-
-    def encode(self, block: TextBlock) -> TokenBatch:
-        return sharding.encode_block(block, self._split, self.encode_shard)
+        self._caches = CachePool()
 
     def encode_shard(self, pre_tokens: ByteStrings) -> tuple[Array, Array]:
         are_words = cache_pays(pre_tokens)
@@ -107,8 +100,7 @@ class UnigramEncoder:
 def _allocate(tables: Tables, pre_tokens: ByteStrings) -> tuple[Array, Paths, Array, Array]:
     """Working space, and room for the ids and their offsets."""
     most = int(np.diff(pre_tokens.offsets).max(initial=0))
-    ids, id_offsets = np.empty(pre_tokens.bytes + SPARE, np.int32), np.empty(pre_tokens.size + 1, np.uint32)
-    return np.empty(most, np.int32), Paths.up_to(most, tables.tokens), ids, id_offsets
+    return np.empty(most, np.int32), Paths.up_to(most, tables.tokens), *allocate_ids(pre_tokens)
 
 
 @inlined

@@ -107,7 +107,6 @@ def _unigram(model: Unigram, steps: CompiledSteps) -> Compiled:
     encoder = UnigramEncoder(
         tokens,
         scores,
-        split,
         byte_level=steps.is_byte_level,
         unk_id=model.unk_id,
         fallback_ids=fallback_ids,
