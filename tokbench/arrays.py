@@ -44,6 +44,14 @@ def spans_to_indices(starts: NDArray[Any], lengths: NDArray[Any]) -> Offsets:
     return indices
 
 
+def count_shared(first: Sequence[Any], second: Sequence[Any]) -> int:
+    """The length of the common start of two texts, or of two lists of ids."""
+    for index, (one, other) in enumerate(zip(first, second, strict=False)):
+        if one != other:
+            return index
+    return min(len(first), len(second))
+
+
 @dataclass(frozen=True)
 class TextBlock:
     """Documents end to end in valid UTF-8. Document `i` is `data[offsets[i]:offsets[i + 1]]`."""

@@ -32,6 +32,11 @@ def choice(what: str, value: Any, choices: Iterable[str]) -> str:
     return by_folded[str(value).casefold()]
 
 
+def as_list(values: Any) -> list[Any]:
+    """For an argument that takes one value or several."""
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+
+
 def check_whole(least: int, most: int = 2**62, /, **values: int) -> None:
     for name, value in values.items():
         if not isinstance(value, Integral) or not least <= value <= most:

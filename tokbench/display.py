@@ -1,6 +1,7 @@
 """Between users' text and bytes or a screen, so that text stays text."""
 
 import re
+from collections.abc import Sequence
 
 from tokbench.errors import TokbenchError
 
@@ -40,9 +41,15 @@ def readable(data: bytes) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def list_first(names: Sequence[str], most: int = 1, separator: str = ", ") -> str:
+    """Up to `most` of the names, and how many more there are."""
+    shown = separator.join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def excerpt(text: str, width: int = 60) -> str:
     """The beginning of `text`, safe to print."""
-    return visible(text[:width]) + "…" * (len(text) > width)
+    return f"{visible(text[:width])}…" if len(text) > width else visible(text)

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from os.path import commonprefix
 from typing import Any
+
+from tokbench.arrays import count_shared
 
 _EXAMPLES = 3
 _EXAMPLE_LENGTH = 80
@@ -61,7 +62,7 @@ class Changes:
         if lossy:
             self.rejects.append({"rule": rule, "text": before, "became": after})
         if self.counts[rule] <= _EXAMPLES:
-            start = max(len(commonprefix([before, after])) - _LEAD_IN, 0)  # noqa: RUF071 (not paths)
+            start = max(count_shared(before, after) - _LEAD_IN, 0)
             excerpt = slice(start, start + _EXAMPLE_LENGTH)
             self._add_example(rule, Example(before[excerpt], after[excerpt]))
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import tokbench
+from tokbench.checks import as_list
 from tokbench.cli import flags
 from tokbench.cli.flags import argument, option, switch
 from tokbench.cli.inputs import Keywords, Reading, load_models, parse_settings, reads_corpus
@@ -226,6 +227,6 @@ def _command_line(command: str, places: list[str] | None, reading: Reading, **va
         if value is True:
             words.append(flag)
         elif value is not False and value is not None:
-            for each in value if isinstance(value, list) else [value]:
+            for each in as_list(value):
                 words += [flag, str(each)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -9,7 +9,7 @@ from tokbench.cli import flags
 from tokbench.cli.flags import argument, option, switch
 from tokbench.cli.inputs import Reading, given_text, parse_settings, reads_corpus
 from tokbench.cli.terminal import print_exactly, print_json, say
-from tokbench.display import harmless
+from tokbench.display import harmless, list_first
 from tokbench.errors import TokbenchError
 from tokbench.files import check_outputs
 from tokbench.ownership import TOKENIZER
@@ -73,8 +73,7 @@ def _list_special_tokens(tokenizer: "tokbench.Tokenizer") -> str:
     for name in tokenizer.special_tokens:
         roles = ", ".join(role for role, token in tokenizer.roles.items() if token == name)
         listed.append(f"{name} ({roles})" if roles else name)
-    more = f" and {len(listed) - _SHOWN_SPECIAL:,} more" if len(listed) > _SHOWN_SPECIAL else ""
-    return " ".join(listed[:_SHOWN_SPECIAL]) + more
+    return list_first(listed, _SHOWN_SPECIAL, " ")
 
 
 def encode(

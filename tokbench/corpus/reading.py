@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from tokbench.checks import choice
+from tokbench.checks import as_list, choice
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.lines import lines_of
 from tokbench.corpus.mixture import Mixture, check_weights, mix
@@ -157,7 +157,7 @@ def _holds_text(shard: Shard) -> bool:
 
 
 def _as_fields(field: Any) -> tuple[str, ...]:
-    fields = tuple(field) if isinstance(field, Iterable) and not isinstance(field, str) else (field,)
+    fields = as_list(field)
     if not all(isinstance(each, str | None) for each in fields):
         raise TokbenchError(f"`field` is a name or a list of names, not {field!r}.")
     return tuple(dict.fromkeys(filter(None, fields)))

@@ -24,7 +24,7 @@ from crawlers import CrawlError
 from tokbench.corpus.charsets import HEAD_BYTES, BinaryFileError, detect_encoding, known_encoding
 from tokbench.corpus.finding import files_under
 from tokbench.corpus.records import find_column, usual_fields
-from tokbench.display import excerpt
+from tokbench.display import excerpt, list_first
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, expanded, replacing, scratch_folder
 from tokbench.ownership import record_inputs
@@ -165,7 +165,7 @@ def _describe_files(
 
 
 def _first_name(sources: list[Source]) -> str:
-    return sources[0].name + (f" and {len(sources) - 1:,} more" if sources[1:] else "")
+    return list_first([source.name for source in sources])
 
 
 def _is_prose(name: str) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.arrays import Offsets
+from tokbench.checks import as_list
 from tokbench.datasets.names import word_ids
 from tokbench.embeddings.vectors import Embeddings, Vectors, load_embeddings, unit
 from tokbench.embeddings.word_sets import WordSet, read_word_sets
@@ -52,7 +53,7 @@ def _by_name(given: Several) -> dict[str, EmbeddingsLike]:
     if isinstance(given, Mapping):
         return dict(given)
     named: dict[str, EmbeddingsLike] = {}
-    for one in [given] if isinstance(given, Embeddings | str | os.PathLike) else given:
+    for one in as_list(given):
         name = one.tokenizer.kind if isinstance(one, Embeddings) else os.fspath(one)
         named[f"{name} #{len(named) + 1}" if name in named else name] = one
     return named

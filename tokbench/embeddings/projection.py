@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.checks import check_whole
+from tokbench.checks import as_list, check_whole
 from tokbench.embeddings.vectors import Embeddings, unit
 from tokbench.errors import TokbenchError
 
@@ -31,7 +31,7 @@ class Map:
 def project(embeddings: Embeddings, texts: Sequence[str] = (), top: int = 150) -> Map:
     """A t-SNE map of `top` points: `texts` and their neighbours, or the most used tokens with a letter."""
     check_whole(2, MOST_POINTS, top=top)
-    texts = list(dict.fromkeys([texts] if isinstance(texts, str) else texts))
+    texts = list(dict.fromkeys(as_list(texts)))
     if len(texts) > MOST_POINTS:
         raise TokbenchError(f"A map has room for {MOST_POINTS:,} texts at most. Name fewer.")
     tokenizer = embeddings.tokenizer

@@ -2,7 +2,6 @@
 
 import csv
 import math
-import os
 import re
 import unicodedata
 from collections import Counter
@@ -10,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from tokbench.checks import as_list
 from tokbench.corpus import read_lines
 from tokbench.corpus.finding import files_under
 from tokbench.display import excerpt
@@ -37,8 +37,9 @@ class WordSet:
 
 def read_word_sets(places: PathLike | Iterable[PathLike], encoding: str | None = None) -> list[WordSet]:
     """The sets in these files. A folder or a glob stands for the files in it."""
-    paths = map(expanded, [places] if isinstance(places, str | os.PathLike) else places)
-    files = [file for path in paths for file in ([path] if path.is_file() else files_under(path, str(path)))]
+    files = []
+    for path in map(expanded, as_list(places)):
+        files += [path] if path.is_file() else files_under(path, str(path))
     if not files:
         raise TokbenchError("No evaluation set was found. Name a file, or a folder that holds some.")
     return [_read_set(file, encoding) for file in files]

@@ -11,6 +11,7 @@ import numpy as np
 from tokbench.arrays import Offsets, TextBlock
 from tokbench.checks import check_whole, choice
 from tokbench.corpus import Corpus
+from tokbench.display import list_first
 from tokbench.errors import TokbenchError
 from tokbench.evaluation import ranking, registry, sampling
 from tokbench.evaluation.measuring import Measurements, Totals, measure
@@ -119,9 +120,7 @@ def _check(tokenizers: Mapping[str, Tokenizer], corpora: Sequence[Corpus], width
 
 def _name(corpora: Sequence[Corpus]) -> str:
     """A shell may turn one glob into hundreds of places."""
-    return (
-        Corpus.join(corpora).name if len(corpora) <= 3 else f"{corpora[0].name} and {len(corpora) - 1:,} more"
-    )
+    return Corpus.join(corpora).name if len(corpora) <= 3 else list_first([each.name for each in corpora])
 
 
 def _extent(name: str, size: int, totals: Totals) -> Extent:

@@ -1,6 +1,5 @@
 """What a tokenizer does to text that doesn't come back whole, and how often."""
 
-import os
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -12,6 +11,7 @@ from tokbench.arrays import (
     Offsets,
     TextBlock,
     code_points,
+    count_shared,
     lengths_of,
     spans_to_indices,
 )
@@ -140,7 +140,7 @@ def _by_character(keys: Offsets) -> Counter[str]:
 def _first_difference(before: str, after: str) -> tuple[str, str]:
     if before.strip() != after.strip():  # A change among the words shows more than a lost indent does.
         before, after = before.strip(), after.strip()
-    at = len(os.path.commonprefix([before, after]))  # noqa: RUF071 (these are not paths)
+    at = count_shared(before, after)
     start, end = max(at - 8, 0), at + 12
     return _clipped(before, start, end), _clipped(after, start, end)
 

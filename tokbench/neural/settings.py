@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from tokbench.checks import check_whole, choice, parse_size
+from tokbench.checks import as_list, check_whole, choice, parse_size
 from tokbench.errors import TokbenchError
 from tokbench.evaluation.model_shape import SMALL_MODEL, ModelShape
 from tokbench.extras import require
@@ -58,7 +58,7 @@ class TrialSettings:
 
 
 def _shapes(model: str | Sequence[str] | None) -> list[ModelShape]:
-    texts = [model] if isinstance(model, str) else model or []
+    texts = as_list(() if model is None else model)
     shapes = {ModelShape.parse(part) for text in texts for part in re.split("[,，]", text)} or {SMALL_MODEL}
     if len(shapes) > _MOST_MODELS:
         raise TokbenchError(f"A trial takes at most {_MOST_MODELS} model sizes, not {len(shapes)}.")

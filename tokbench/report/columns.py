@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
+from tokbench.arrays import count_shared
 from tokbench.display import excerpt, visible
 from tokbench.inspection.segments import Mark, Row, Segmentation
 
@@ -92,9 +93,7 @@ def _omit_words(name: str, words: set[str]) -> str:
 
 def decoded_near_change(text: str, row: Row, lead: int = 30) -> str:
     """What a row decodes to, from `lead` characters before the first place where that is not `text`."""
-    pairs = enumerate(zip(text, row.decoded, strict=False))
-    first = next((at for at, (was, now) in pairs if was != now), min(len(text), len(row.decoded)))
-    start = max(first - lead, 0)
+    start = max(count_shared(text, row.decoded) - lead, 0)
     return "…" + excerpt(row.decoded[start:]) if start else excerpt(row.decoded)
 
 

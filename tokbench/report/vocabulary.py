@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from tokbench.display import visible
+from tokbench.display import list_first, visible
 from tokbench.inspection.audit import Audit, Entry, Found, Statistics
 from tokbench.report.columns import legible, legible_start
 from tokbench.report.tables import table
@@ -59,12 +59,10 @@ def spaced_hex(entry: Entry) -> str:
 
 
 def _statistics(name: str, statistics: Statistics) -> Iterator[RenderableType]:
-    size, special = statistics.vocab_size, list(statistics.special_tokens.items())
+    size = statistics.vocab_size
     yield _headed(visible(name), f"{visible(statistics.kind)}, {size:,} tokens")
-    listed = [f"{visible(token)} ({id})" for token, id in special[:_MOST_SPECIAL_TOKENS]]
-    if len(special) > len(listed):
-        listed.append(f"and {len(special) - len(listed):,} more")
-    yield _headed("Special tokens", ", ".join(listed) or "none")
+    special = [f"{visible(token)} ({id})" for token, id in statistics.special_tokens.items()]
+    yield _headed("Special tokens", list_first(special, _MOST_SPECIAL_TOKENS) or "none")
     yield _headed(
         "Mean length", f"{statistics.mean_characters:.2f} characters, {statistics.mean_bytes:.2f} bytes"
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tokbench.checks import choice
+from tokbench.checks import as_list, choice
 from tokbench.cleaning import CleaningReport
 from tokbench.corpus import Corpus, CorpusLike
 from tokbench.corpus.mixture import Mixture, balance, mix
@@ -84,7 +84,7 @@ def run(
     With `trial`, small language models decide the ranks, as in `tokbench.trial`.
     """
     study = plan_study(source, reading or {})
-    study.choose_kinds([kinds] if isinstance(kinds, str) else kinds or (), options or {})
+    study.choose_kinds(as_list(kinds or ()), options or {})
     study.clean = clean or study.clean
     study.goal = choice("goal", goal or study.goal, goals())
     if vocab_size is not None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from tokbench.checks import as_list
 from tokbench.corpus import Corpus, CorpusLike, read_corpus
 from tokbench.corpus.mixture import balance
 from tokbench.corpus.split import hold_out
@@ -48,7 +49,7 @@ def sweep(
     With a `model` such as "512x8", also find the size at which it spends the fewest FLOPs on a byte.
     """
     shape = None if model is None else ModelShape.parse(model)
-    found = [get_kind(name) for name in dict.fromkeys([kinds] if isinstance(kinds, str) else kinds)]
+    found = [get_kind(name) for name in dict.fromkeys(as_list(kinds))]
     settings, steps = share_out(options or {}, found), sorted(set(map(check_size, sizes)))
     if not steps or not found:
         raise TokbenchError("A sweep needs at least one kind and one size, such as --sizes 2000,4000,8000.")

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokbench.arrays import Offsets, TokenBatch, lengths_of, offsets_of
+from tokbench.arrays import Offsets, TokenBatch, count_shared, lengths_of, offsets_of
 from tokbench.corpus.chats import Chat, ChatError, as_chat
 from tokbench.display import utf8
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers.base import Tokenizer, compile_symbols
 from tokbench.tokenizers.chat_template import EDGE, TYPED, ChatTemplate
 from tokbench.tokenizers.loading import TokenizerLike, load
-from tokbench.tokenizers.streaming import EncodedBlock, count_shared
+from tokbench.tokenizers.streaming import EncodedBlock
 
 
 class EncodedChat(NamedTuple):

@@ -7,9 +7,9 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from os.path import commonprefix
 from typing import Any
 
+from tokbench.arrays import count_shared
 from tokbench.corpus.chats import Chat, ChatError, Message
 from tokbench.errors import TokbenchError, explained
 from tokbench.tokenizers.base import compile_symbols
@@ -170,11 +170,11 @@ class ChatTemplate:
                 other = self._render(chat._replace(messages=changed), add_generation_prompt)
                 if other == text:
                     continue  # The template leaves this message out.
-                start = _count_shared(text, other)
-                end = len(text) - _count_shared(text[start:][::-1], other[start:][::-1])
+                start = count_shared(text, other)
+                end = len(text) - count_shared(text[start:][::-1], other[start:][::-1])
             except ChatError:  # A tool's result may need the call before it, so the chat ends here instead.
                 start, end = (
-                    _count_shared(text, self._render(chat._replace(messages=messages[: index + 1])))
+                    count_shared(text, self._render(chat._replace(messages=messages[: index + 1])))
                     for messages in (changed, chat.messages)
                 )
                 end = max(end - 1, start)  # Inside the end token, so that the next marker isn't taken for it.
@@ -238,7 +238,3 @@ def _escape(value: Any, first_characters: re.Pattern[str]) -> Any:
     if isinstance(value, dict):
         return {_escape(key, first_characters): _escape(value[key], first_characters) for key in value}
     return [_escape(item, first_characters) for item in value] if isinstance(value, list) else value
-
-
-def _count_shared(first: str, second: str) -> int:
-    return len(commonprefix([first, second]))  # noqa: RUF071 (these are no paths)

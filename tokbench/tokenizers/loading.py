@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tokbench.checks import check_version
+from tokbench.checks import as_list, check_version
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError, explained
 from tokbench.files import PathLike, committed, expanded, with_ending
@@ -78,8 +78,7 @@ def load_named(
     """Several tokenizers under distinct labels. In a list, `NAME=MODEL` sets the label."""
     if isinstance(models, Mapping):
         return {str(name): load(model, pattern=pattern) for name, model in models.items()}
-    listed = [models] if isinstance(models, str | os.PathLike | Tokenizer) else list(models)
-    labelled = [_label(model) for model in listed]
+    labelled = [_label(model) for model in as_list(models)]
     uses = Counter(label for label, _ in labelled)
     named: dict[str, Tokenizer] = {}
     for label, model in labelled:

@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import LONGEST_WHOLE, Ids, Offsets, TextBlock, TokenBatch
+from tokbench.arrays import LONGEST_WHOLE, Ids, Offsets, TextBlock, TokenBatch, count_shared
 from tokbench.corpus import Corpus
 from tokbench.parallel import ordered_map
 from tokbench.tokenizers import Tokenizer
@@ -179,9 +179,3 @@ def _with_ids(tokens: EncodedBlock, ids: Ids, dropped: int) -> EncodedBlock:
     offsets = np.append(0, move(tokens.offsets[1:]))
     line_ends = None if tokens.line_ends is None else move(tokens.line_ends)
     return replace(tokens, ids=ids, offsets=offsets, line_ends=line_ends)
-
-
-def count_shared(first: list[int], second: list[int]) -> int:
-    """The length of their common start."""
-    differences = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differences, min(len(first), len(second)))

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from tokbench.arrays import TextBlock
+from tokbench.arrays import TextBlock, count_shared
 from tokbench.conversion.exporting.edge_cases import edge_cases
 from tokbench.conversion.exporting.target import Opened
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError, explained
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.model import Inexact, Model, Unigram
-from tokbench.tokenizers.streaming import count_shared
 
 _SHOWN_IDS = 6
 
