@@ -32,9 +32,9 @@ class HubFolder:
     subfolder: PurePosixPath
 
     @classmethod
-    def parse(cls, name: str, is_file: Callable[[str], bool]) -> tuple[Self, str | None]:
-        """`OWNER/NAME[/FOLDER][/FILE][@REVISION]`, as its folder and the file's name if it has one."""
-        place, _, revision = name.partition("@")
+    def parse(cls, name: str, is_file: Callable[[str], bool] = lambda last: False) -> tuple[Self, str | None]:
+        """`hf:OWNER/NAME[/FOLDER][/FILE][@REVISION]`, as its folder and the file's name if it has one."""
+        place, _, revision = name.removeprefix("hf:").partition("@")
         parts = place.strip("/").split("/")
         file = parts.pop() if len(parts) > 2 and is_file(parts[-1]) else None
         return cls("/".join(parts[:2]), revision or None, PurePosixPath(*parts[2:])), file

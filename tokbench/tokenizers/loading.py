@@ -144,7 +144,7 @@ def _several(place: str, names: Iterable[str]) -> TokbenchError:
 def _load_from_hub(name: str, pattern: str | None, bulk: bool) -> Tokenizer:
     from tokbench.tokenizers.hub import HubFolder
 
-    folder, file = HubFolder.parse(name.removeprefix("hf:"), is_file=lambda last: bool(_choose([last])))
+    folder, file = HubFolder.parse(name, is_file=lambda last: bool(_choose([last])))
     if file is None:
         # Asking for these by name works offline too, where a listing doesn't.
         if path := folder.fetch(_STANDARD_NAMES):

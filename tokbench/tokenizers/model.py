@@ -21,6 +21,8 @@ from tokbench.tokenizers.steps import FUSE, ByteLevel, SentencePieceRules, Step
 
 LARGEST_VOCABULARY = 2_000_000
 SPACE_MARK = "▁"
+# Sums of scores that are multiples of this are exact even as float32, so all libraries break ties alike.
+EXACT_STEP = 1 / 128
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 _BYTE_OF = {token: bytes([byte]) for byte, token in enumerate(BYTE_TOKENS)}

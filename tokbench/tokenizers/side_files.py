@@ -20,7 +20,8 @@ from tokbench.tokenizers.steps import Named, Prepend
 from tokbench.tokenizers.tokenizer_json import read_added_token
 
 TEMPLATE_FILE, TEMPLATE_FOLDER = "chat_template.jinja", "additional_chat_templates"
-_JSON_FILES = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "config.json")
+MODEL_CONFIG = "config.json"
+_JSON_FILES = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", MODEL_CONFIG)
 SIDE_FILES = (*_JSON_FILES, TEMPLATE_FILE)
 
 # The classes that use these file names give ids of their own. Those that we can follow are listed.
@@ -45,7 +46,7 @@ class SideFiles:
 
 
 def read_side_files(folder: Path) -> SideFiles:
-    settings, roles, added, architecture = (_read_object(folder / name) for name in _JSON_FILES)
+    settings, roles, added, architecture = (read_settings(folder / name) for name in _JSON_FILES)
     with explained(lambda why: TokbenchError(f"The tokenizer settings in {folder} are damaged ({why}).")):
         if "added_tokens_decoder" in settings:  # The newer form, which replaces the other two files.
             numbered = [
@@ -239,9 +240,18 @@ def _special_tokens(settings: dict[str, Any]) -> list[AddedToken]:
     return [read_added_token(_NEXT_ID, token | {"special": True}) for token in tokens]
 
 
-def _read_object(path: Path) -> dict[str, Any]:
+def read_settings(path: Path) -> dict[str, Any]:
+    """One of a transformers folder's JSON files. It is empty if the file is absent."""
     if not path.is_file():
         return {}
     record_inputs([path])
     with explained(lambda why: TokbenchError(f"{path} is damaged ({why}). Fetch it again, or move it away.")):
         return dict(json.loads(path.read_bytes()))
+
+
+def read_parameters_per_token(path: Path) -> int | None:
+    """The embeddings' parameters for one token, by a model's config. An untied model has two rows for it."""
+    config = read_settings(path)
+    widths = [config.get(key) for key in ("embedding_size", "hidden_size", "n_embd", "d_model", "dim")]
+    rows = 1 if config.get("tie_word_embeddings", True) else 2
+    return next((rows * width for width in widths if isinstance(width, int)), None)

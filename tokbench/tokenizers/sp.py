@@ -131,6 +131,19 @@ def from_pieces(
     return SentencePieceTokenizer(proto.SerializeToString())
 
 
+def from_trained(data: bytes, score_step: float | None, decoding: dict[str, str]) -> SentencePieceTokenizer:
+    """The trainer's model, with its scores rounded to a step, and with replacements to make in decoding."""
+    proto = schema.ModelProto.FromString(data)
+    if score_step:
+        for piece in proto.pieces:
+            piece.score = round(piece.score / score_step) * score_step
+    if decoding:
+        flags = dict.fromkeys(_FLAGS, False)
+        denormalizer = sentencepiece.SentencePieceNormalizer(norm_map=list(decoding.items()), **flags)
+        proto.denormalizer_spec.ParseFromString(denormalizer.serialized_normalizer_spec())
+    return SentencePieceTokenizer(proto.SerializeToString())
+
+
 def bytes_alone() -> SentencePieceTokenizer:
     """A model in which every character falls back to bytes. The format demands an unknown piece too."""
     pieces = [(token, 0.0, Piece.BYTE) for token in BYTE_TOKENS]

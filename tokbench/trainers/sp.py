@@ -12,8 +12,8 @@ import sentencepiece
 from tokbench.corpus import Corpus
 from tokbench.errors import TokbenchError
 from tokbench.parallel import interruptible
-from tokbench.tokenizers.model import SPACE_MARK
-from tokbench.tokenizers.sp import SentencePieceTokenizer
+from tokbench.tokenizers.model import EXACT_STEP, SPACE_MARK
+from tokbench.tokenizers.sp import SentencePieceTokenizer, from_trained
 from tokbench.tokenizers.sp_portable import ESCAPES, schema
 from tokbench.trainers.alphabet import count_characters
 from tokbench.trainers.kind import Kind, Option, too_small
@@ -109,20 +109,8 @@ def _train(model_type: str, corpus: Corpus, vocab_size: int | None, **options: A
     except (RuntimeError, ValueError, OSError, IndexError) as error:
         raise _explain(error, size) from error
 
-    proto = schema.ModelProto.FromString(written.getvalue())
-    if model_type == "unigram":
-        # Sums of such scores are exact in 32 bits as in 64, so Hugging Face breaks ties the same way.
-        for piece in proto.pieces:
-            piece.score = round(piece.score * 128) / 128
-    if rule == "identity":
-        inverse = sentencepiece.SentencePieceNormalizer(
-            norm_map=list(backward.items()),
-            escape_whitespaces=False,
-            add_dummy_prefix=False,
-            remove_extra_whitespaces=False,
-        )
-        proto.denormalizer_spec.ParseFromString(inverse.serialized_normalizer_spec())
-    return SentencePieceTokenizer(proto.SerializeToString())
+    score_step = EXACT_STEP if model_type == "unigram" else None
+    return from_trained(written.getvalue(), score_step, backward if rule == "identity" else {})
 
 
 def _crowded_out(corpus: Corpus, room: int, coverage: float) -> str:

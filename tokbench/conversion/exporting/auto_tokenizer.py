@@ -13,9 +13,9 @@ from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
 from tokbench.progress import log
 from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers.side_files import MODEL_CONFIG
 
 FILES = ("tokenizer_config.json", "tokenizer.json")
-MODEL_CONFIG = "config.json"
 # It runs tokenizer.json as it is written. transformers 5 calls it TokenizersBackend, and knows both names.
 GENERIC_CLASS = "PreTrainedTokenizerFast"
 

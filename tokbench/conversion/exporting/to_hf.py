@@ -7,19 +7,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from tokbench.conversion.exporting.auto_tokenizer import (
-    FILES,
-    GENERIC_CLASS,
-    MODEL_CONFIG,
-    check_in_transformers,
-)
+from tokbench.conversion.exporting.auto_tokenizer import FILES, GENERIC_CLASS, check_in_transformers
 from tokbench.conversion.exporting.target import Opened, Target
 from tokbench.errors import TokbenchError
 from tokbench.files import json_bytes
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.config import DEFAULT_TEMPLATE, Config
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
-from tokbench.tokenizers.side_files import TEMPLATE_FILE, TEMPLATE_FOLDER
+from tokbench.tokenizers.side_files import MODEL_CONFIG, TEMPLATE_FILE, TEMPLATE_FOLDER
 from tokbench.tokenizers.steps import Named
 
 # transformers lays these over our files, so another tokenizer's would change the ids or the template.

@@ -28,12 +28,10 @@ from tokbench.progress import task
 from tokbench.tokenizers.alphabet import all_to_alphabet
 from tokbench.tokenizers.base import Tokenizer, compile_symbols
 from tokbench.tokenizers.byte_level import plain_split
-from tokbench.tokenizers.model import BPE, Model, Unigram
+from tokbench.tokenizers.model import BPE, EXACT_STEP, Model, Unigram
 
 _LONGEST_TOKEN = 48  # In bytes: 16 Chinese characters, as in SentencePiece's training.
 _FIRST_SCORE = -10.0
-# Sums of multiples of this are exact even as float32, so all libraries break ties alike.
-_SCORE_STEP = 1 / 128
 _BYTES_AT_ONCE = 1 << 20
 # No token may hold this character, so it can stand between pre-tokens.
 _BREAK = "\0"
@@ -200,7 +198,7 @@ def _most_useful(base: _Base, tokens: list[NewToken], uses: list[int], count: in
 
 
 def _score(uses: float, total: float) -> float:
-    return round(math.log(max(uses, 0.5) / total) / _SCORE_STEP) * _SCORE_STEP
+    return round(math.log(max(uses, 0.5) / total) / EXACT_STEP) * EXACT_STEP
 
 
 def _block(words: ByteStrings) -> TextBlock:

@@ -1,6 +1,5 @@
 """Make a tokenizer smaller, by dropping the tokens that a corpus needs least."""
 
-import json
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -26,6 +25,7 @@ from tokbench.progress import log, task
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.loading import TokenizerLike, load
 from tokbench.tokenizers.model import BPE, Model, Unigram, WordPiece
+from tokbench.tokenizers.side_files import MODEL_CONFIG, read_parameters_per_token
 from tokbench.tokenizers.tokenizer_json import renumber_post_processor
 
 __all__ = ["Pruning", "prune"]
@@ -113,7 +113,7 @@ def prune(
             {id: [old_id] for id, old_id in enumerate(kept)},
             Change.measured(test, base, judged, seed) if test else None,
             Change.measured(control, base, tokenizer, seed),
-            width or _parameters_per_token(model),
+            width or _find_parameters_per_token(model),
         )
     if output is not None:
         pruning.save(output)
@@ -168,19 +168,16 @@ def _keep(model: Model, kept: list[int]) -> Model:
     return replace(model, **changes)
 
 
-def _parameters_per_token(model: TokenizerLike) -> int | None:
-    """From the config.json of a folder or a Hub repository. An untied model has two rows for a token."""
+def _find_parameters_per_token(model: TokenizerLike) -> int | None:
+    """From the config of a folder or a Hub repository."""
     if isinstance(model, Tokenizer):
         return None
     name = os.fspath(model)
-    with suppress(TokbenchError, OSError, ValueError, TypeError, StopIteration):
-        path: Path | None = expanded(name) / "config.json"
+    with suppress(TokbenchError, OSError):
+        path: Path | None = expanded(name) / MODEL_CONFIG
         if name.startswith("hf:"):
             from tokbench.tokenizers.hub import HubFolder
 
-            path = HubFolder.parse(name.removeprefix("hf:"), lambda _: False)[0].fetch(["config.json"])
-        config = dict(json.loads(path.read_bytes())) if path else {}
-        keys = ("embedding_size", "hidden_size", "n_embd", "d_model", "dim")
-        width = next(int(config[key]) for key in keys if key in config)
-        return width if config.get("tie_word_embeddings", True) else 2 * width
+            path = HubFolder.parse(name)[0].fetch([MODEL_CONFIG])
+        return read_parameters_per_token(path) if path else None
     return None

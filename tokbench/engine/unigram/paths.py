@@ -9,6 +9,8 @@ from tokbench.engine.unigram.matching import NO_TOKEN
 
 # SentencePiece adds in single precision. Where a total passes this, it counts from zero again.
 _LARGEST_SINGLE = 100_000
+# Our own scores are multiples of this. Their sums are then exact, and so is every reader of their decimals.
+SCORE_STEP = 2**-10
 
 
 class Paths(NamedTuple):

@@ -12,7 +12,14 @@ from tokbench.engine.sharding import shard_edges
 from tokbench.engine.strings import ByteStrings
 from tokbench.engine.unigram.context import measure_context_gains
 from tokbench.engine.unigram.matching import NO_TOKEN, build_automaton, find_longest
-from tokbench.engine.unigram.paths import Paths, best_ending, find_best_path, token_table, trace_back
+from tokbench.engine.unigram.paths import (
+    SCORE_STEP,
+    Paths,
+    best_ending,
+    find_best_path,
+    token_table,
+    trace_back,
+)
 from tokbench.parallel import ordered_map
 from tokbench.progress import task
 
@@ -24,8 +31,6 @@ _DISCOUNT = 2
 _LEAST_LIKELIHOOD = 0.01
 # At a likelihood of 1, a token's fit with its neighbours counts so many times as much as its own score.
 _CONTEXT_WEIGHT = 6
-# Scores are multiples of this. Their sums are then exact, and so is every reader of their decimals.
-_SCORE_STEP = 2**-10
 
 
 class Segmented(NamedTuple):
@@ -73,7 +78,7 @@ class Pruning:
         uses = segmented.uses
         log_chances = np.log((uses + 0.5) / (uses + 0.5).sum())
         scores = self._likelihood * log_chances + (1 - self._likelihood) * np.average(log_chances, None, uses)
-        self.scores = np.round(scores / _SCORE_STEP) * _SCORE_STEP
+        self.scores = np.round(scores / SCORE_STEP) * SCORE_STEP
         return segmented
 
     def _losses(self) -> Array:

@@ -10,7 +10,8 @@ from torch import nn
 
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError, explained
-from tokbench.neural.adaptation.checkpoint import CONFIG, Checkpoint
+from tokbench.neural.adaptation.checkpoint import Checkpoint
+from tokbench.tokenizers.side_files import MODEL_CONFIG
 
 CAUSAL, MASKED = "causal", "masked"
 TOKENS_AT_ONCE = 512
@@ -21,7 +22,7 @@ _OLD_NAMES = {"LayerNorm.weight": "LayerNorm.gamma", "LayerNorm.bias": "LayerNor
 class Architecture:
     def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
         self.checkpoint, self.device = checkpoint, device
-        path, settings = checkpoint.folder / CONFIG, checkpoint.settings[CONFIG]
+        path, settings = checkpoint.folder / MODEL_CONFIG, checkpoint.settings[MODEL_CONFIG]
         model_type = settings.get("model_type")
         if not isinstance(model_type, str) or model_type not in transformers.CONFIG_MAPPING:
             raise TokbenchError(

@@ -17,8 +17,9 @@ from tokbench.errors import TokbenchError, explained
 from tokbench.files import PathLike, expanded, json_bytes
 from tokbench.ownership import record_inputs
 from tokbench.tokenizers.hub import HubFolder
+from tokbench.tokenizers.side_files import MODEL_CONFIG, read_settings
 
-CONFIG, GENERATION_CONFIG = "config.json", "generation_config.json"
+GENERATION_CONFIG = "generation_config.json"
 WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
 
 _HEADER_LENGTH = struct.Struct("<Q")
@@ -42,13 +43,13 @@ class Checkpoint:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.files = _list_weights(folder)
-        present = [name for name in (CONFIG, GENERATION_CONFIG) if (folder / name).is_file()]
-        self.settings = {name: _read_json(folder / name) for name in present}
-        record_inputs(folder / name for name in [*self.files, *self.settings])
+        present = [name for name in (MODEL_CONFIG, GENERATION_CONFIG) if (folder / name).is_file()]
+        self.settings = {name: read_settings(folder / name) for name in present}
+        record_inputs(folder / name for name in self.files)
         self.tensors = {
             name: stored for file in self.files for name, stored in self._read_header(file).items()
         }
-        if self.settings[CONFIG].get("quantization_config"):
+        if self.settings[MODEL_CONFIG].get("quantization_config"):
             raise TokbenchError(f"{folder} is quantized. Adapt the original, and quantize the result.")
 
     @classmethod
@@ -56,9 +57,9 @@ class Checkpoint:
         """A folder, or `hf:REPO`."""
         name = os.fspath(place)
         folder = _download(name) if name.startswith("hf:") else expanded(name)
-        if not (folder / CONFIG).is_file():
+        if not (folder / MODEL_CONFIG).is_file():
             raise TokbenchError(
-                f'"{name}" is not a folder with a {CONFIG}. For a Hub model, write hf:OWNER/NAME.'
+                f'"{name}" is not a folder with a {MODEL_CONFIG}. For a Hub model, write hf:OWNER/NAME.'
             )
         return cls(folder)
 
@@ -125,7 +126,7 @@ def _list_weights(folder: Path) -> list[str]:
         return [WEIGHTS]
     if not (folder / INDEX).is_file():
         raise _no_weights(folder)
-    index = _read_json(folder / INDEX)
+    index = read_settings(folder / INDEX)
     with explained(lambda why: _damaged(folder / INDEX, why)):
         files = sorted(set(index["weight_map"].values()))
         if any(Path(file).name != file or not file.endswith(".safetensors") for file in files):
@@ -134,7 +135,7 @@ def _list_weights(folder: Path) -> list[str]:
 
 
 def _download(name: str) -> Path:
-    hub, _ = HubFolder.parse(name.removeprefix("hf:"), is_file=lambda _: False)
+    hub, _ = HubFolder.parse(name)
     if (path := hub.fetch([WEIGHTS, INDEX])) is None:
         raise _no_weights(name)
     for file in _list_weights(path.parent):
@@ -142,11 +143,6 @@ def _download(name: str) -> Path:
     with suppress(TokbenchError):  # Offline, the cache may not know that a model has none.
         hub.fetch([GENERATION_CONFIG])
     return path.parent
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    with explained(lambda why: _damaged(path, why)):
-        return dict(json.loads(path.read_bytes()))
 
 
 def _no_weights(place: PathLike) -> TokbenchError:

@@ -17,7 +17,7 @@ from tokbench.conversion.measuring import Change
 from tokbench.errors import TokbenchError
 from tokbench.files import Output, PathLike, check_outputs, json_bytes, replacing_outputs
 from tokbench.neural.adaptation.architecture import Architecture
-from tokbench.neural.adaptation.checkpoint import CONFIG, GENERATION_CONFIG, INDEX, Checkpoint
+from tokbench.neural.adaptation.checkpoint import GENERATION_CONFIG, INDEX, Checkpoint
 from tokbench.neural.adaptation.matching import Matching, match
 from tokbench.neural.adaptation.result import Adaptation, Quality
 from tokbench.neural.adaptation.rows import build_tensors, shift_positions
@@ -28,7 +28,7 @@ from tokbench.neural.adaptation.training import train_rows
 from tokbench.ownership import OutputType
 from tokbench.progress import log, task
 from tokbench.tokenizers import Tokenizer, load
-from tokbench.tokenizers.side_files import SIDE_FILES
+from tokbench.tokenizers.side_files import MODEL_CONFIG, SIDE_FILES
 
 CHECKPOINT = OutputType("checkpoint", "part of a checkpoint that tokbench adapted")
 
@@ -53,12 +53,12 @@ def run(
 
     renumbering = Renumbering(matching, source.rows)
     settings = {
-        name: renumbering.apply(values, source.config.to_dict() if name == CONFIG else {})
+        name: renumbering.apply(values, source.config.to_dict() if name == MODEL_CONFIG else {})
         for name, values in source.checkpoint.settings.items()
     }
-    tensors = build_tensors(source, matching) | shift_positions(source, settings[CONFIG])
+    tensors = build_tensors(source, matching) | shift_positions(source, settings[MODEL_CONFIG])
     files = {name: json_bytes(values) for name, values in settings.items()}
-    files |= _tokenizer_files(matching, files[CONFIG])
+    files |= _tokenizer_files(matching, files[MODEL_CONFIG])
 
     with _staging(output, [*source.checkpoint.weight_files, *files]) as folder:
         for name, data in files.items():
@@ -114,7 +114,7 @@ def _with_input_names(tokenizer: Tokenizer, source: Architecture) -> Tokenizer:
 def _tokenizer_files(matching: Matching, config: bytes) -> dict[str, bytes]:
     """The export checks them through AutoTokenizer, beside the model's configuration."""
     with TemporaryDirectory() as folder:
-        Path(folder, CONFIG).write_bytes(config)
+        Path(folder, MODEL_CONFIG).write_bytes(config)
         try:
             written = export(matching.tokenizer, "hf", folder, allow_ties=True).files
         except ImposedClass as error:
@@ -128,7 +128,7 @@ def _tokenizer_files(matching: Matching, config: bytes) -> dict[str, bytes]:
 @contextmanager
 def _staging(output: Path, names: list[str]) -> Iterator[Path]:
     """A folder in which to build and try these files. They replace the output's only if all goes well."""
-    written = [output / name for name in sorted(names, key=CONFIG.__eq__)]
+    written = [output / name for name in sorted(names, key=MODEL_CONFIG.__eq__)]
     # transformers would read these too, so an earlier adaptation's must go.
     patterns = ("*.safetensors", *SIDE_FILES, GENERATION_CONFIG, INDEX)
     stale = sorted({path for pattern in patterns for path in output.glob(pattern)} - set(written))

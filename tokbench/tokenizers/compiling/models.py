@@ -17,15 +17,12 @@ from tokbench.engine.stages.literals import Added
 from tokbench.engine.strings import ByteStrings
 from tokbench.engine.unicode import CODE_POINTS
 from tokbench.engine.unigram.encoding import UnigramEncoder
+from tokbench.engine.unigram.paths import SCORE_STEP
 from tokbench.engine.wordpiece import WordPieceEncoder
 from tokbench.tokenizers.byte_level import MOST_TOKENS, ByteLevelBPE, NotCompiledError, require
 from tokbench.tokenizers.compiling.steps import CompiledSteps
-from tokbench.tokenizers.model import BPE, Model, Unigram, WordPiece
+from tokbench.tokenizers.model import BPE, EXACT_STEP, Model, Unigram, WordPiece
 
-# Sums of such scores are exact in single precision, so they don't depend on what came before.
-_EXACT_STEP = 1 / 128
-# The same in double precision. The kind `unigram` has such scores.
-_EXACT_DOUBLE_STEP = 1 / 1024
 # More would make a split slow to compile.
 _MOST_LETTERS = 500
 
@@ -95,14 +92,14 @@ def _unigram(model: Unigram, steps: CompiledSteps) -> Compiled:
     if steps.is_byte_level:
         tokens = model.vocab_bytes
         require(len({token for token in tokens if len(token) == 1}) == 256 and not model.byte_fallback)
-        in_runs = not (scores % _EXACT_DOUBLE_STEP).any() and model.unk_id is None
+        in_runs = not (scores % SCORE_STEP).any() and model.unk_id is None
     else:
         spelt = _spell(model, steps)
         tokens, fallback_ids = [token.encode() for token in spelt], _fallback_ids(model, steps, spelt)
         require(model.unk_id is not None)
     if steps.is_sentencepiece:
         scores = _single_precision_scores(model)
-        if not (scores % _EXACT_STEP).any():
+        if not (scores % EXACT_STEP).any():
             split, in_runs = _harmless_split(spelt, model.byte_fallback), model.byte_fallback
     encoder = UnigramEncoder(
         tokens,
