@@ -58,6 +58,11 @@ class Corpus:
         """The corpora that were joined to make this one, or else this one alone."""
         return self._parts or [self]
 
+    @property
+    def weighted_parts(self) -> list[tuple["Corpus", float]]:
+        """What to count separately, and how many times each counts. Only a mixture has several."""
+        return [(self, 1.0)]
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
 

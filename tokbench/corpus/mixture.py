@@ -66,6 +66,10 @@ class Mixture(Corpus):
         ]
         return [ratio / min(ratios) for ratio in ratios]
 
+    @property
+    def weighted_parts(self) -> list[tuple[Corpus, float]]:
+        return list(zip(self.parts, self.factors, strict=True))
+
     def uses(self, repeat: bool = False) -> list[float]:
         """How much of each part gives the shares: at most all of it or, with `repeat`, at least all."""
         factors = self.factors
@@ -123,7 +127,7 @@ class Mixture(Corpus):
             log.log(level, "To meet the weights, %s leaves out about %s.%s", user, left_out, advice)
 
     def note_high_factors(self) -> None:
-        for part, factor in zip(self.parts, self.factors, strict=True):
+        for part, factor in self.weighted_parts:
             if factor >= _HIGH_FACTOR:
                 log.warning(
                     "To meet the weights, %s is counted %s times, so even its one-off phrases can become "

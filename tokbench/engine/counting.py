@@ -26,11 +26,8 @@ class PreTokenCounts(NamedTuple):
 def count_pre_tokens(corpus: Corpus, split: Split) -> PreTokenCounts:
     """Count each block by itself, on any worker, and add them up. A mixture's counts are weighted."""
     if isinstance(corpus, Mixture) and corpus.weights:
-        counted = [count_pre_tokens(part, split) for part in corpus.parts]
-        return add_counts(
-            PreTokenCounts(pre_tokens, scale_counts(counts, factor))
-            for (pre_tokens, counts), factor in zip(counted, corpus.factors, strict=True)
-        )
+        counted = ((count_pre_tokens(part, split), factor) for part, factor in corpus.weighted_parts)
+        return add_counts(own._replace(counts=scale_counts(own.counts, factor)) for own, factor in counted)
     return add_counts(corpus.map(partial(count_block, split), "Counting", holds_gil=not is_compiled(split)))
 
 

@@ -138,7 +138,7 @@ def from_trained(data: bytes, score_step: float | None, decoding: dict[str, str]
         for piece in proto.pieces:
             piece.score = round(piece.score / score_step) * score_step
     if decoding:
-        flags = dict.fromkeys(_FLAGS, False)
+        flags: dict[str, Any] = dict.fromkeys(_FLAGS, False)
         denormalizer = sentencepiece.SentencePieceNormalizer(norm_map=list(decoding.items()), **flags)
         proto.denormalizer_spec.ParseFromString(denormalizer.serialized_normalizer_spec())
     return SentencePieceTokenizer(proto.SerializeToString())

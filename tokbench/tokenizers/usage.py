@@ -8,7 +8,6 @@ import numpy as np
 from tokbench.arrays import LONGEST_WHOLE, Offsets, TextBlock, TokenBatch
 from tokbench.corpus import Corpus
 from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.spans import character_offsets
 
 
 @dataclass(frozen=True)
@@ -16,20 +15,14 @@ class Usage:
     # How often each id occurs.
     counts: Offsets
     bytes: int = 0
-    characters: int = 0
     # The text that unknown tokens stand for.
     unknown_bytes: int = 0
-    unknown_characters: int = 0
     # Blocks that don't decode to their text, if that was checked.
     changed_blocks: int = 0
 
     @property
     def tokens(self) -> int:
         return int(self.counts.sum())
-
-    @property
-    def unknown_rate(self) -> float | None:
-        return self.unknown_characters / self.characters if self.characters else None
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
@@ -51,17 +44,10 @@ def decode_block(tokenizer: Tokenizer, block: TextBlock, batch: TokenBatch) -> l
 
 
 def _count(tokenizer: Tokenizer, round_trip: bool, block: TextBlock) -> Usage:
-    batch, characters = tokenizer.encode_batch(block), character_offsets(block)
+    batch, unknown_bytes = tokenizer.encode_batch(block), 0
     counts = np.bincount(batch.ids, minlength=tokenizer.vocab_size)
-    unknown = np.zeros((2, 0), np.int64)
     if tokenizer.unk_id is not None and counts[tokenizer.unk_id]:  # Only then are spans worth finding.
         aligned = tokenizer.align(block)
-        unknown = np.array([aligned.starts, aligned.ends])[:, aligned.ids == tokenizer.unk_id]
-    return Usage(
-        counts,
-        bytes=len(block.data),
-        characters=len(characters) - 1,
-        unknown_bytes=int(np.diff(unknown, axis=0).sum()),
-        unknown_characters=int(np.diff(np.searchsorted(characters, unknown), axis=0).sum()),
-        changed_blocks=int(round_trip and decode_block(tokenizer, block, batch) != block.texts()),
-    )
+        unknown_bytes = int((aligned.ends - aligned.starts)[aligned.ids == tokenizer.unk_id].sum())
+    is_changed = round_trip and decode_block(tokenizer, block, batch) != block.texts()
+    return Usage(counts, len(block.data), unknown_bytes, int(is_changed))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.arrays import Offsets, TextBlock
-from tokbench.corpus import Corpus, Mixture, read_entries
+from tokbench.corpus import Corpus, read_entries
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers.byte import ByteTokenizer
 from tokbench.tokenizers.char import CharTokenizer
@@ -88,19 +88,15 @@ def _count(
 ) -> tuple[dict[str, int], Offsets, NDArray[np.float64], int]:
     """The distinct units' numbers, rows of their uses and documents, weighted uses, and all documents."""
     types, totals, document_count = numbering(), np.zeros((2, 0), np.int64), 0
-    parts, factors = (corpus.parts, corpus.factors) if isinstance(corpus, Mixture) else ([corpus], [1.0])
     weighted = np.zeros(0)
-    for part, factor in zip(parts, factors, strict=True):
-        for units, counts, documents in part.map(
-            partial(_count_block, splitter), "Counting", holds_gil=holds_gil
-        ):
+    for part, factor in corpus.weighted_parts:
+        counted = part.map(partial(_count_block, splitter), "Counting", holds_gil=holds_gil)
+        for units, counts, documents in counted:
             document_count += documents
             numbers = numbered(types, units, len(units))
             if len(types) > len(weighted):
-                totals, weighted = (
-                    np.pad(totals, ((0, 0), (0, len(types)))),
-                    np.pad(weighted, (0, len(types))),
-                )
+                totals = np.pad(totals, ((0, 0), (0, len(types))))
+                weighted = np.pad(weighted, (0, len(types)))
             for total, added in zip(totals, counts, strict=True):
                 total[numbers] += added
             weighted[numbers] += factor * counts[0]

@@ -38,105 +38,73 @@ _LONGEST_WORD = 100  # WordPiece makes one [UNK] of anything longer.
 
 
 def _train_bpe(
-    corpus: Corpus,
-    vocab_size: int,
-    *,
-    split: str,
-    add_prefix_space: bool,
-    normalizer: str,
-    lowercase: bool,
-    special_tokens: Sequence[str],
-    **trainer_options: Any,
+    corpus: Corpus, vocab_size: int, *, split: str, add_prefix_space: bool, **options: Any
 ) -> HuggingFaceTokenizer:
-    library = _library(models.BPE(), normalizer, lowercase)
-    steps = patterns.named(split)
+    library, steps = tokenizers.Tokenizer(models.BPE()), patterns.named(split)
     is_gpt2 = steps == (patterns.GPT2,)  # ByteLevel has that pattern built in.
     to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=add_prefix_space, use_regex=is_gpt2)
     if is_gpt2:
         library.pre_tokenizer = to_bytes
     else:
         library.pre_tokenizer = pre_tokenizers.Sequence([*map(patterns.library_step, steps), to_bytes])
-    return _train_on_bytes(library, trainers.BpeTrainer, corpus, vocab_size, special_tokens, trainer_options)
+    return _train_on_bytes(library, trainers.BpeTrainer, corpus, vocab_size, **options)
 
 
-def _train_unigram(
-    corpus: Corpus,
-    vocab_size: int,
-    *,
-    normalizer: str,
-    lowercase: bool,
-    special_tokens: Sequence[str],
-    **trainer_options: Any,
-) -> HuggingFaceTokenizer:
-    if not 0 < trainer_options["shrinking_factor"] < 1 or 0 in trainer_options.values():
+def _train_unigram(corpus: Corpus, vocab_size: int, **options: Any) -> HuggingFaceTokenizer:
+    counts = options["max_piece_length"], options["n_sub_iterations"]
+    if not 0 < options["shrinking_factor"] < 1 or 0 in counts:
         raise TokbenchError("shrinking_factor must lie between 0 and 1, and the other numbers be at least 1.")
+    library = tokenizers.Tokenizer(models.Unigram())
     # tokenizers 1.x takes bytes for Unigram only from a normalizer, not from a pre-tokenizer.
-    library = _library(models.Unigram(), normalizer, lowercase, normalizers.ByteLevel())
+    library.normalizer = normalizers.ByteLevel()
     library.pre_tokenizer = patterns.library_step(_UNIGRAM_PRE_TOKEN)
-    return _train_on_bytes(
-        library, trainers.UnigramTrainer, corpus, vocab_size, special_tokens, trainer_options
-    )
+    return _train_on_bytes(library, trainers.UnigramTrainer, corpus, vocab_size, **options)
 
 
 def _train_wordpiece(
-    corpus: Corpus,
-    vocab_size: int,
-    *,
-    normalizer: str,
-    lowercase: bool,
-    special_tokens: Sequence[str],
-    continuing_subword_prefix: str,
-    **trainer_options: Any,
+    corpus: Corpus, vocab_size: int, *, special_tokens: Sequence[str], **options: Any
 ) -> HuggingFaceTokenizer:
     if not special_tokens:
         raise TokbenchError("WordPiece needs at least one special token: the unknown token.")
-    prefix = {"continuing_subword_prefix": continuing_subword_prefix}
+    prefix = options["continuing_subword_prefix"]
+    model = models.WordPiece(unk_token=special_tokens[0], continuing_subword_prefix=prefix)
+    library = tokenizers.Tokenizer(model)
     # As in BERT, each Han character is a word, so one unseen character can't hide its neighbours.
-    split_han = normalizers.BertNormalizer(clean_text=False, strip_accents=False, lowercase=False)
-    library = _library(
-        models.WordPiece(unk_token=special_tokens[0], **prefix), normalizer, lowercase, split_han
-    )
+    library.normalizer = normalizers.BertNormalizer(clean_text=False, strip_accents=False, lowercase=False)
     library.pre_tokenizer = pre_tokenizers.Sequence(
         [pre_tokenizers.BertPreTokenizer(), patterns.library_step(f".{{1,{_LONGEST_WORD}}}")]
     )
-    library.decoder = decoders.WordPiece(continuing_subword_prefix, cleanup=False)
-    options = trainer_options | prefix | {"special_tokens": list(special_tokens)}
-    _fit(library, trainers.WordPieceTrainer, corpus, vocab_size, options)
+    library.decoder = decoders.WordPiece(prefix, cleanup=False)
+    _fit(library, trainers.WordPieceTrainer, corpus, vocab_size, special_tokens=[*special_tokens], **options)
     return HuggingFaceTokenizer(library.to_str().encode())
 
 
-def _library(model: Any, normalizer: str, lowercase: bool, *last_steps: Any) -> Any:
-    library = tokenizers.Tokenizer(model)
-    steps = [_NORMALIZERS[normalizer]()] if normalizer != "none" else []
-    if lowercase:
-        steps.append(normalizers.Lowercase())
-    steps += last_steps
-    if steps:
-        library.normalizer = normalizers.Sequence(steps) if len(steps) > 1 else steps[0]
-    return library
-
-
 def _train_on_bytes(
-    library: Any,
-    trainer: Any,
-    corpus: Corpus,
-    size: int,
-    special_tokens: Sequence[str],
-    options: dict[str, Any],
+    library: Any, trainer: Any, corpus: Corpus, size: int, *, special_tokens: Sequence[str], **options: Any
 ) -> HuggingFaceTokenizer:
     # Given room for the bytes alone, the Unigram trainer ignores the size.
     least = (257 if trainer is trainers.UnigramTrainer else 256) + len(special_tokens)
     if size < least:
         raise too_small(size, least)
     library.decoder = decoders.ByteLevel()
-    every_byte = {"initial_alphabet": pre_tokenizers.ByteLevel.alphabet()}
-    _fit(library, trainer, corpus, size - len(special_tokens), options | every_byte)
+    every_byte = pre_tokenizers.ByteLevel.alphabet()
+    _fit(library, trainer, corpus, size - len(special_tokens), initial_alphabet=every_byte, **options)
     # Added afterwards, they are not in the model's vocabulary, and so never match in ordinary text.
     library.add_special_tokens(list(special_tokens))
     return HuggingFaceTokenizer(library.to_str().encode())
 
 
-def _fit(library: Any, trainer: Any, corpus: Corpus, size: int, options: dict[str, Any]) -> None:
+def _fit(
+    library: Any, trainer: Any, corpus: Corpus, size: int, *, normalizer: str, lowercase: bool, **options: Any
+) -> None:
+    """The user's normalizers go before the kind's own. The other `options` are the trainer's."""
+    steps = [_NORMALIZERS[normalizer]()] if normalizer != "none" else []
+    if lowercase:
+        steps.append(normalizers.Lowercase())
+    if library.normalizer is not None:
+        steps.append(library.normalizer)
+    if steps:
+        library.normalizer = normalizers.Sequence(steps) if len(steps) > 1 else steps[0]
     given = {name: value for name, value in options.items() if value is not None}
     # Read first: the library would swallow an error that came from its iterator.
     blocks = list(corpus.cut(_LONGEST_DOCUMENT).blocks())

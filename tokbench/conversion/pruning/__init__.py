@@ -3,7 +3,6 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +26,9 @@ from tokbench.tokenizers.loading import TokenizerLike, load
 from tokbench.tokenizers.model import BPE, Model, Unigram, WordPiece
 from tokbench.tokenizers.side_files import MODEL_CONFIG, read_parameters_per_token
 from tokbench.tokenizers.tokenizer_json import renumber_post_processor
+from tokbench.tokenizers.usage import count_usage
 
-__all__ = ["Pruning", "prune"]
+__all__ = ["LONGEST_WHOLE", "Mixture", "Pruning", "prune"]
 
 # What a token counts for that only a line on its own needs: less than one use in the whole text.
 _LINE_WEIGHT = 0.5
@@ -45,7 +45,7 @@ class Pruning(Derived):
 
     @property
     def parameters_saved(self) -> int | None:
-        return self.parameters_per_token and self.parameters_per_token * self.dropped
+        return None if self.parameters_per_token is None else self.parameters_per_token * self.dropped
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"dropped": self.dropped, "parameters_saved": self.parameters_saved}
@@ -89,11 +89,12 @@ def prune(
         test = None if test is None else read_corpus(test)
         check_output(output)
 
-        factors = np.array(corpus.factors if isinstance(corpus, Mixture) else [1.0])
+        factors = np.array([factor for _, factor in corpus.weighted_parts])
         counts = _count_ids(base, corpus)
         uses = factors @ counts
         if vocab_size is None or vocab_size > np.count_nonzero(uses):
-            uses = np.maximum(uses, _LINE_WEIGHT * _count_ids(base, corpus, as_lines=True).any(axis=0))
+            in_lines = count_usage(base, corpus.changed(lambda _: _isolate_lines)).counts
+            uses = np.maximum(uses, _LINE_WEIGHT * np.sign(in_lines))
         with task("Choosing tokens"):
             kept = chooser.choose(uses.tolist(), vocab_size)
             tokenizer = judged = base.with_model(_keep(whole, kept))
@@ -129,21 +130,15 @@ def _check_size(size: int, least: int, most: int) -> None:
     check_whole(least, vocab_size=size)
 
 
-def _count_ids(tokenizer: Tokenizer, corpus: Corpus, as_lines: bool = False) -> NDArray[np.int64]:
+def _count_ids(tokenizer: Tokenizer, corpus: Corpus) -> NDArray[np.int64]:
     """How often each id occurs, with a row for each part of a mixture."""
-    count, rows = partial(_count_block, tokenizer, as_lines), []
-    for part in corpus.parts if isinstance(corpus, Mixture) else [corpus]:
-        blocks = part.cut(2 * LONGEST_WHOLE).map(count, "Encoding", holds_gil=tokenizer.holds_gil)
-        rows.append(sum(blocks, np.zeros(tokenizer.vocab_size, np.int64)))
-    return np.array(rows)
+    return np.array([count_usage(tokenizer, part).counts for part, _ in corpus.weighted_parts])
 
 
-def _count_block(tokenizer: Tokenizer, as_lines: bool, block: TextBlock) -> NDArray[np.int64]:
+def _isolate_lines(block: TextBlock) -> TextBlock:
     """A line on its own, with or without its end, can start and end in other tokens than inside its file."""
-    if as_lines:
-        lines = block.non_blank_lines().texts() if block.running else []
-        block = TextBlock.of(lines + [line.removesuffix("\n") for line in lines])
-    return np.bincount(tokenizer.encode_batch(block).ids, minlength=tokenizer.vocab_size)
+    lines = block.non_blank_lines().texts() if block.running else []
+    return TextBlock.of(lines + [line.removesuffix("\n") for line in lines])
 
 
 def _keep(model: Model, kept: list[int]) -> Model:
