@@ -45,7 +45,8 @@ def parse(fetched: Fetched, encoding: str | None = None) -> WebPage:
         raise CrawlError(f"{fetched.url} isn't a web page: it is {content_type}.")
     # Servers say Latin-1 by default, whatever the page is in.
     declared = encoding or http_content_type_encoding(re.sub(r"iso-8859-1\b", "", content_type))
-    _, markup = html_to_unicode(declared and f"text/html; charset={declared}", fetched.data, url=fetched.url)
+    header = f"text/html; charset={declared}" if declared else None
+    _, markup = html_to_unicode(header, fetched.data, url=fetched.url)
     if content_type.startswith("text/plain") and not markup.lstrip().startswith("<"):
         markup = f"<pre>{html.escape(markup)}</pre>"
     # Browsers read on past a stray end of the page, and take </br> for a line break.

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any
 
@@ -124,7 +125,7 @@ def without_last_blank_line(text: str) -> str:
 def files_of(corpus: Corpus, as_records: bool) -> Iterator[Iterator[Chunk]]:
     """The chunks of each file. Documents without a file, such as texts in memory, count as one."""
     key = text_key(corpus) if as_records else None
-    for source, shards in groupby(unjoined(corpus.shards()), lambda shard: shard.part and shard.part.source):
+    for source, shards in groupby(unjoined(corpus.shards()), attrgetter("source")):
         yield _file_chunks(source, shards, key)
 
 
@@ -142,8 +143,9 @@ def _file_chunks(source: Source | None, shards: Iterator[Shard], key: str | None
             yield from _text_chunks(name, _running_text(shards))
     except UnicodeDecodeError:
         # To save decoding all text twice, it was read unchecked. A checked reading names the place.
-        for lines in lines_of(source) if source else ():
-            lines.read()
+        if source:
+            for lines in lines_of(source):
+                lines.read()
         raise
 
 

@@ -48,7 +48,7 @@ def fingerprint(text: str, near: bool, messages: str = "") -> bytes:
 def paragraphs(text: str) -> list[Span]:
     """A line of a wrapped paragraph, a song or a dialogue is not one."""
     spans, start = [], 0
-    last = len(text) - text.endswith("\n")
+    last = len(text) - 1 if text.endswith("\n") else len(text)
     ends = [*map(re.Match.start, _BLANK_LINE.finditer(text, 0, last)), last]
     for end in ends:
         if text.find("\n", start, end) < 0:

@@ -90,7 +90,8 @@ class BlockDropper:
     def apply(self, text: str, changes: Changes) -> str:
         blocks: list[Edit] = []
         start: int | None = 0 if self.inside else None
-        changes.counts["drop-block"] -= self.inside  # That block has been counted already.
+        if self.inside:
+            changes.counts["drop-block"] -= 1  # That block has been counted already.
         for line in _LINE.finditer(text):
             if start is not None and self.closes.search(line[0].strip()):
                 blocks.append((start, line.start() - 1, None))

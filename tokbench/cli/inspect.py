@@ -111,5 +111,7 @@ def list_(
     found = describe_kind(get_kind(kind)) if kind else catalogue()
     if as_json:
         print_json(found)
+    elif kind:
+        show(*options_table(found))
     else:
-        show(*(options_table if kind else catalogue_tables)(found))
+        show(*catalogue_tables(found))

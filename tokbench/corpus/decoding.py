@@ -47,7 +47,9 @@ def whole_lines(stream: IO[bytes], encoding: str, name: str) -> Iterator[tuple[b
         state = decoder.getstate()
         try:
             text = decoder.decode(raw)
-            data = returns + (text if position else text.removeprefix("\ufeff")).encode()
+            if position == 0:
+                text = text.removeprefix("\ufeff")
+            data = returns + text.encode()
         except UnicodeError as error:
             # The error's offsets count from the bytes that the decoder held over from the last read.
             good = getattr(error, "start", 0) - len(getattr(error, "object", raw)) + len(raw)

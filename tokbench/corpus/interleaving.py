@@ -52,7 +52,8 @@ class Interleaved(Corpus):
 
     def take_origins(self, count: int, keep_last: bool) -> NDArray[np.void]:
         """The origins of the next documents of the current pass. The last can be kept to be taken again."""
-        taken, self._origins = self._origins[:count], self._origins[count - keep_last :]
+        taken = self._origins[:count]
+        self._origins = self._origins[count - 1 if keep_last else count :]
         return taken
 
     def _shards(self) -> Iterator[Shard]:

@@ -50,8 +50,8 @@ def read_corpus(
     reading: dict[str, Any] = {
         "encoding": encoding,
         "field": _as_fields(field),
-        "documents": documents and choice("--documents value", documents, _DOCUMENT_MODES),
-        "format": format and choice("--format", format, FORMATS.values()),
+        "documents": choice("--documents value", documents, _DOCUMENT_MODES) if documents else None,
+        "format": choice("--format", format, FORMATS.values()) if format else None,
         "exclude": exclude,
     }
     listed, weights = list_places(places)

@@ -36,6 +36,10 @@ class Shard:
         """Documents that are already in memory."""
         return cls(len(block.data), lambda: block, block.running)
 
+    @property
+    def source(self) -> Source | None:
+        return self.part.source if self.part else None
+
     def changed(self, change: Callable[[TextBlock], TextBlock], share: float) -> "Shard":
         return Shard(round(self.size * share), lambda: change(self.load()), self.running)
 
@@ -63,7 +67,8 @@ def join_small(shards: Iterable[Shard]) -> Iterator[Shard]:
     for running, alike in groupby(shards, attrgetter("running")):
         for group in grouped(alike, CHUNK_BYTES // 2, attrgetter("size")):
             size = sum(shard.size for shard in group)
-            yield Shard(size, partial(_load_all, group), running, joined=group) if group[1:] else group[0]
+            joined = Shard(size, partial(_load_all, group), running, joined=group)
+            yield joined if len(group) > 1 else group[0]
 
 
 def unjoined(shards: Iterable[Shard]) -> Iterator[Shard]:

@@ -104,7 +104,7 @@ def find_sources(
     exclude: Callable[[Path], bool] | None = None,
 ) -> list[Source]:
     """The files that `place` names, which are then protected as inputs."""
-    encoding, name = encoding and known_encoding(encoding), os.fspath(place)
+    encoding, name = known_encoding(encoding) if encoding else None, os.fspath(place)
 
     def describe(path: Path, name: str, spooled: bool = False) -> Source:
         with unpacked(path, name) as stream:
@@ -126,7 +126,7 @@ def find_sources(
         sources = _describe_files(name, describe, exclude, format_is_given=bool(format or field))
     except (OSError, ValueError) as error:  # A name that is too long, say, or holds a NUL.
         raise TokbenchError(f"Can't open {name[:100]}: {getattr(error, 'strerror', error)}.") from error
-    for guess in () if encoding else sorted({source.encoding for source in sources} - {"utf-8"}):
+    for guess in sorted({source.encoding for source in sources} - {"utf-8", encoding}):
         guessed = [source for source in sources if source.encoding == guess]
         log.warning("Reading %s as %s. If that is wrong, give --encoding.", _first_name(guessed), guess)
     record_inputs(source.path for source in sources)

@@ -36,7 +36,7 @@ class Summary:
     def of(cls, block: TextBlock) -> Self:
         digest = xxhash.xxh3_128(block.data)
         digest.update(block.offsets.astype("<i8").tobytes())
-        documents = len(block) - (not block.starts)
+        documents = len(block) if block.starts else len(block) - 1
         return cls(documents, len(block.data), digest.hexdigest(), _sketch(block))
 
     def __add__(self, other: "Summary") -> "Summary":

@@ -74,7 +74,7 @@ def pack(
             "--chat gives the ids that a served model will see, so it takes no --dropout or --alpha."
         )
     eot_id = _end_of_text(tokenizer, eot)
-    vocab_size = tokenizer.vocab_size + (eot_id == tokenizer.vocab_size)
+    vocab_size = max(tokenizer.vocab_size, (eot_id or 0) + 1)
     dtype = megatron.id_type(vocab_size) if to == "megatron" else _narrowest(vocab_size)
     narrowed, watched = partial(_narrowed, dtype), () if special else list(tokenizer.special_tokens)
     if chat:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,14 @@ _RUN = 32
 _POOL = 1 << 18
 
 
+class _Settings(NamedTuple):
+    window: int
+    negatives: int
+    subsample: float
+    power: float
+    seed: int
+
+
 class SkipGrams:
     """The skip-gram examples of a corpus, a token file or a batch of ids.
 
@@ -59,13 +67,7 @@ class SkipGrams:
             raise TokbenchError(f"Subsample must be from 0 (keep every token) to 1, not {subsample}.")
         if not -10 <= power <= 10:
             raise TokbenchError(f"Power must be from -10 to 10, such as 0.75 or 0 (uniform), not {power}.")
-        self.settings = {
-            "window": window,
-            "negatives": negatives,
-            "subsample": subsample,
-            "power": power,
-            "seed": seed,
-        }
+        self.settings = _Settings(window, negatives, subsample, power, seed)
         self.tokenizer = load(model)
         self.tokens, self.counts = encode_and_count(self.tokenizer, text)
         if not self.counts.any():
@@ -89,16 +91,16 @@ class SkipGrams:
                 advance(len(batch[0]))
             for ending, dtype in COLUMNS.items():
                 _write_header(draft.file(ending), dtype, count)
-            draft.manifest = {"examples": count, "epochs": epochs, **self.settings}
+            draft.manifest = {"examples": count, "epochs": epochs, **self.settings._asdict()}
         return count
 
     def _pools(self, epoch: int) -> Iterator[Examples]:
         from tokbench.datasets.skipgram_kernel import Noise, Plan
 
-        window, negatives, subsample, power, seed = self.settings.values()
+        window, negatives, subsample, power, seed = self.settings
         seen, shares = self.counts > 0, np.maximum(self.counts, 1) / self.counts.sum()
         keep = seen * np.minimum(np.sqrt((subsample or 1) / shares), 1)
-        random = np.random.default_rng([int(seed), epoch])
+        random = np.random.default_rng([seed, epoch])
         plan = Plan((keep * 2**32).astype(np.uint64), int(window), int(negatives), _key(random))
         kept_share = (keep * self.counts).sum() / len(self.tokens.ids)
         runs_at_once = math.ceil(_POOL / max(_RUN * kept_share * (window + 1) * (negatives + 1), 1))

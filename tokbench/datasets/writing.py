@@ -89,7 +89,9 @@ class SplitWriter:
         """Write the mask of some whole chats, and return how many of their tokens are learnt."""
         learned = np.diff(offsets_of(mask)[offsets])
         self.unanswered += int(np.count_nonzero(learned == 0))
-        file.write((mask if self.eot_id is None else np.insert(mask, offsets[1:], 0)).data)
+        if self.eot_id is not None:
+            mask = np.insert(mask, offsets[1:], 0)
+        file.write(mask.data)
         return int(learned.sum())
 
     def _count(self, tokens: EncodedBlock) -> None:

@@ -120,7 +120,7 @@ def _conllu(lines: list[str], name: str) -> Iterator[list[str]]:
         if int(row[1]) <= last:
             yield words
             words, covered = [], 0
-        last = int(row[1]) - bool(row[2])
+        last = int(row[1]) - 1 if row[2] else int(row[1])
         if int(row[1]) > covered:  # A range such as 3-4 gives the written form of the words that it covers.
             words.append(fields[1] if "spaceafter=no" in fields[9].lower() else f"{fields[1]} ")
             covered = int(row[3] or row[1])

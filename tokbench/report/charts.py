@@ -66,7 +66,8 @@ class Chart:
     def of(cls, series: list[Series], x_label: str, y_label: str, is_log: bool = False) -> "Chart":
         """With axes that hold all the marks. `is_log` is for the x axis."""
         xs, ys = zip(*((mark.x, mark.y) for each in series for mark in each.marks), strict=True)
-        return cls((_log_axis if is_log else _linear_axis)(x_label, xs), _linear_axis(y_label, ys), series)
+        x_axis = _log_axis(x_label, xs) if is_log else _linear_axis(x_label, xs)
+        return cls(x_axis, _linear_axis(y_label, ys), series)
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,9 @@ def cleaning_summary(report: CleaningReport, examples: bool = True) -> Renderabl
         parts.append(Text(f"{note} For text from the web, add --web."))
     if not report.rules:
         return Group(*parts, Text("No rule found anything to change."))
-    header = ["Rule", "Count", "Of", "Examples"][: 3 + examples]
+    header = ["Rule", "Count", "Of", "Examples"] if examples else ["Rule", "Count", "Of"]
     rows = ([r.rule, r.count, r.unit, Text("\n".join(map(_example, r.examples)))] for r in report.rules)
-    parts.append(table(header, (row[: len(header)] for row in rows)))
+    parts.append(table(header, rows))
     if report.rejects:
         parts.append(Text(visible(f"All that was dropped is in {report.rejects}.")))
     return Group(*parts)

@@ -73,7 +73,7 @@ def evaluation_table(results: Sequence["SetScore"]) -> list[RenderableType]:
     for each in results:
         covered = f"{each.covered:,} of {each.items:,} ({each.coverage:.0%})"
         scores = [_score(each.score), each.shared, _score(each.shared_score)]
-        rows.append([each.set, each.task, each.embeddings, covered, *scores][: len(header)])
+        rows.append([each.set, each.task, each.embeddings, covered, *scores])
     return [table(header, rows, right=(3, 4, 6)), "", *notes]
 
 

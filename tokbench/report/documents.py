@@ -108,7 +108,8 @@ def _csv_rows(data: dict[str, Any]) -> Iterator[dict[str, Any]]:
         for name, each in costs.items()
         for language, cost in each["languages"].items()
     }
-    for corpus in data["corpora"] if len(data["corpora"]) > 1 else ():
+    corpora = data["corpora"] if len(data["corpora"]) > 1 else []
+    for corpus in corpora:
         for row in corpus["tokenizers"]:  # A corpus that is a parallel file gets one row, not two.
             yield {"corpus": corpus["name"]} | row | languages.pop((corpus["name"], row["name"]), {})
     yield from languages.values()

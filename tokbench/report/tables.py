@@ -11,8 +11,11 @@ from tokbench.display import visible
 
 
 def table(header: Sequence[str], rows: Iterable[Iterable[Any]], right: Iterable[int] = ()) -> Table:
-    """Cells stay text whatever they hold. Columns of numbers, and those in `right`, align right."""
-    cells = [list(row) for row in rows]
+    """Cells stay text whatever they hold. Columns of numbers, and those in `right`, align right.
+
+    A row's cells beyond the header are left out.
+    """
+    cells = [list(row)[: len(header)] for row in rows]
     numeric = {index for row in cells for index, cell in enumerate(row) if isinstance(cell, int | float)}
     numeric.update(right)
     columns = (

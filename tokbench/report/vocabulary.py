@@ -45,7 +45,7 @@ def search_view(found: Found) -> Iterator[RenderableType]:
     if any(entry.count is not None for entry in found.entries):
         header.append("Count")
     rows = [
-        [str(each.id), legible(each.piece), each.script, spaced_hex(each), each.count][: len(header)]
+        [str(each.id), legible(each.piece), each.script, spaced_hex(each), each.count]
         for each in found.entries
     ]
     if rows:

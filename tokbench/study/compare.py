@@ -3,7 +3,7 @@
 import io
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -68,6 +68,9 @@ class Comparison:
 
     def __getitem__(self, name: str) -> dict[str, Any]:
         return {row["name"]: row for row in self.tokenizers}[name]
+
+    def with_report(self, **changes: Any) -> "Comparison":
+        return replace(self, report=replace(self.report, **changes))
 
     def to_json(self) -> dict[str, Any]:
         return self.data

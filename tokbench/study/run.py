@@ -132,7 +132,7 @@ def run(
     comparison = _marked_held_out(comparison, trained)
     curve = sweep_of_run(study, trained, train, test, limit, shape)
     if curve.points:
-        comparison = replace(comparison, report=replace(comparison.report, sweep=curve))
+        comparison = comparison.with_report(sweep=curve)
 
     if trial_settings:
         comparison = with_trial(comparison, train, test, trial_settings)
@@ -151,8 +151,7 @@ def _marked_held_out(comparison: Comparison, trained: dict[str, Tokenizer]) -> C
         replace(each, training_overlap=0.0) if each.name in trained else each
         for each in evaluation.tokenizers
     ]
-    report = replace(comparison.report, evaluation=replace(evaluation, tokenizers=results))
-    return replace(comparison, report=report)
+    return comparison.with_report(evaluation=replace(evaluation, tokenizers=results))
 
 
 def _describe(split: Split, scored: Corpus) -> str:

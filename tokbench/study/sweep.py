@@ -129,8 +129,10 @@ class _Curve:
         """With a model, the standard sizes that lie between `sizes` are measured too."""
         standard = {size for size in STANDARD_SIZES if sweep.model and sizes[0] < size < sizes[-1]}
         for point in self._measure(sorted(standard.union(sizes))):
-            is_extra = point.vocab_size in standard.difference(sizes)
-            (sweep.standard_points if is_extra else sweep.points).append(point)
+            if point.vocab_size in standard.difference(sizes):
+                sweep.standard_points.append(point)
+            else:
+                sweep.points.append(point)
 
     def _measure(self, sizes: list[int]) -> Iterator[Point]:
         # Its options, a normalizer say, may mean that it is no plain byte-level BPE.

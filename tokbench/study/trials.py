@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from tokbench.corpus import Corpus, CorpusLike, read_corpus
@@ -56,5 +55,4 @@ def with_trial(comparison: Comparison, train: Corpus, test: Corpus, settings: Tr
     train, tests = balance(train, seed, "the trial", logging.INFO), read_parts(test, seed)
     evaluation, result = add_trial(comparison.report.evaluation, train, tests, settings)
     shown = comparison.report.settings | {"goal": evaluation.goal.name}
-    report = replace(comparison.report, evaluation=evaluation, trial=result, settings=shown)
-    return replace(comparison, report=report)
+    return comparison.with_report(evaluation=evaluation, trial=result, settings=shown)

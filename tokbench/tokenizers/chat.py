@@ -66,7 +66,8 @@ class ChatRenderer:
         self.for_tools = prepare(for_tools) if for_tools else self.default
 
     def mark(self, chat: Chat, add_generation_prompt: bool = False) -> str:
-        return (self.for_tools if chat.tools else self.default).mark(chat, add_generation_prompt)
+        template = self.for_tools if chat.tools else self.default
+        return template.mark(chat, add_generation_prompt)
 
 
 class ChatEncoder:

@@ -39,7 +39,7 @@ class Config:
             return cls()
         saved = file["config"]
         return cls(
-            {role: name and str(name) for role, name in saved["roles"].items()},
+            {role: str(name) if name else None for role, name in saved["roles"].items()},
             {name: str(source) for name, source in saved["chat_templates"].items()},
             dict(saved["settings"]),
             saved["tokenizer_class"],

@@ -1,7 +1,7 @@
 """Read and write Hugging Face's `tokenizer.json`. No other module knows its keys."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import fields
 from itertools import count
@@ -138,21 +138,24 @@ def rewrite(data: bytes, old: Model, new: Model) -> bytes:
     return _dump(file)
 
 
-def renumber_post_processor(model: Model, new_id: Callable[[int], Any]) -> tuple[Step, ...]:
+def renumber_post_processor(model: Model, new_id: Callable[[int], int]) -> tuple[Step, ...]:
     """The post-processor, with `new_id` applied to the id of each token that it adds."""
     steps = deepcopy(model.post_processor)
-    for options in (step.options for step in steps if isinstance(step, Named)):
-        for token in options.get("special_tokens", {}).values():
-            token["ids"] = list(map(new_id, token["ids"]))
-        for name_and_id in (options[role] for role in ("cls", "sep") if role in options):
-            name_and_id[1] = new_id(name_and_id[1])
+    for holder, index in _locate_added_ids(steps):
+        holder[index] = new_id(holder[index])
     return steps
 
 
 def post_processor_ids(model: Model) -> list[int]:
-    ids: list[int] = []
-    renumber_post_processor(model, ids.append)  # It is shown every id, and the result is of no use.
-    return ids
+    return [holder[index] for holder, index in _locate_added_ids(model.post_processor)]
+
+
+def _locate_added_ids(post_processor: tuple[Step, ...]) -> Iterator[tuple[list[Any], int]]:
+    """The list and the index of each id that a post-processor adds."""
+    for options in (step.options for step in post_processor if isinstance(step, Named)):
+        for token in options.get("special_tokens", {}).values():
+            yield from ((token["ids"], index) for index in range(len(token["ids"])))
+        yield from ((options[role], 1) for role in ("cls", "sep") if role in options)
 
 
 def without_run_settings(data: bytes) -> bytes:

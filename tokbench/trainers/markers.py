@@ -74,7 +74,8 @@ def _train(kind: Kind, markers: _Markers, corpus: Corpus, size: int | None, /, *
     if option:
         tokenizer = kind.train(text, size, **options | {option: listed + new})
     else:
-        tokenizer = _append(kind, kind.train(text, size and max(size - len(new), 1), **options), new)
+        room = None if size is None else max(size - len(new), 1)
+        tokenizer = _append(kind, kind.train(text, room, **options), new)
     return _configure(kind, tokenizer, markers)
 
 

@@ -81,7 +81,7 @@ def _train(model_type: str, corpus: Corpus, vocab_size: int | None, **options: A
     rules = {"norm_map": list(forward.items())} if rule == "identity" else {"rule_name": rule}
 
     # With no room even for these, the trainer would fail without saying what size works.
-    fixed_pieces = 256 * options["byte_fallback"] + sum(options[name] >= 0 for name in _ID_OPTIONS)
+    fixed_pieces = sum(options[name] >= 0 for name in _ID_OPTIONS) + (256 if options["byte_fallback"] else 0)
     fixed_pieces += len(options["user_defined_symbols"]) + len(options["control_symbols"])
     sentences = list(_sentences(corpus, keep_line_end=model_type == "word"))
     if options["byte_fallback"] and model_type in ("bpe", "unigram"):

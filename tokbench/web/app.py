@@ -128,7 +128,7 @@ def _parse_training(form: FormData) -> dict[str, Any]:
     if not (chosen := list(dict.fromkeys(get_kind(str(kind)).name for kind in form.getlist("kind")))):
         raise TokbenchError("Choose at least one kind.")
     boxes = {key: str(form.get(key, "")).strip() or None for key in ("vocab_size", "encoding", "field")}
-    size = boxes["vocab_size"] and check_size(boxes["vocab_size"])
+    size = check_size(boxes["vocab_size"]) if boxes["vocab_size"] else None
     return boxes | {"kinds": chosen, "vocab_size": size, "trial": "trial" in form}
 
 

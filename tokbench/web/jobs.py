@@ -107,7 +107,7 @@ class Job:
             "seconds": time.monotonic() - self._started if running else self._seconds,
             "tasks": self._status["tasks"] if running else [],
             "notes": [self._reword(note) for note in self._status["notes"]],
-            "error": self._error and self._reword(self._error),
+            "error": self._reword(self._error) if self._error else None,
             "models": list(self.models) if self.state == "finished" else [],
         }
 
@@ -147,8 +147,8 @@ class Jobs:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "latest": self.latest and self.latest.to_json(),
-            "finished": self.finished and self.finished.to_json(),
+            "latest": self.latest.to_json() if self.latest else None,
+            "finished": self.finished.to_json() if self.finished else None,
         }
 
     def _follow(self, job: Job) -> None:

@@ -64,5 +64,6 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _address(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
-    name = "localhost" if ip_address(host).is_unspecified else f"[{host}]" if ":" in host else host
-    return f"http://{name}:{port}/"
+    if ip_address(host).is_unspecified:
+        host = "localhost"
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"

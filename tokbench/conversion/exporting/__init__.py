@@ -101,8 +101,9 @@ def why_not_in_own_library(tokenizer: Tokenizer) -> Inexact | None:
 
 
 def _refusal(target: Target, tokenizer: Tokenizer) -> Inexact | None:
+    check = target.check or target.convert
     try:
-        (target.check or target.convert)(tokenizer)
+        check(tokenizer)
     except Inexact as reason:
         return reason
     return None
@@ -123,8 +124,9 @@ def _with_version(library: str) -> str:
 def _verify(verifier: Verifier, corpus: Corpus | None) -> tuple[int, int, int]:
     verifier.check_edge_cases()
     built_in = verifier.texts
-    for block in corpus.cut(LONGEST_WHOLE).blocks("Comparing ids") if corpus else ():
-        verifier.check_ids(block)
+    if corpus:
+        for block in corpus.cut(LONGEST_WHOLE).blocks("Comparing ids"):
+            verifier.check_ids(block)
     if verifier.ties:
         log.warning(
             "%d of %d texts are cut in another way that scores the same.", verifier.ties, verifier.texts

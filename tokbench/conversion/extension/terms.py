@@ -60,8 +60,10 @@ def add_terms(base: Tokenizer, terms: list[str]) -> tuple[Tokenizer, list[list[i
             outcome.refused.append(term)
         elif term in model.ordinary_added_tokens or all(map(adder.was_token, spellings)):
             outcome.known.append(term)
+        elif adder.add(term, spellings):
+            outcome.added.append(term)
         else:
-            (outcome.added if adder.add(term, spellings) else outcome.refused).append(term)
+            outcome.refused.append(term)
     spelt = [token.text for token in adder.tokens] + list(adder.whole.values())
     return base.with_model(adder.extended()), adder.bare.encode_batch(spelt).tolist(), outcome
 

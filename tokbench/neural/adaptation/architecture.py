@@ -104,8 +104,9 @@ class Architecture:
             CAUSAL: transformers.MODEL_FOR_CAUSAL_LM_MAPPING.get(config, None),
         }
         declared = (self.config.architectures or [""])[0]
-        for objective, head in {} if self.config.is_encoder_decoder else heads.items():
-            if head and (declared in ("", head.__name__) or declared.endswith("ForPreTraining")):
+        for objective, head in heads.items():
+            fits = head and (declared in ("", head.__name__) or declared.endswith("ForPreTraining"))
+            if fits and not self.config.is_encoder_decoder:
                 return objective, head
         named = getattr(transformers, declared, None)
         is_model = isinstance(named, type) and issubclass(named, transformers.PreTrainedModel)

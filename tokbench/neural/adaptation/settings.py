@@ -21,11 +21,11 @@ class Renumbering:
         unstated = {
             key: value
             for key, value in defaults.items()
-            if value is not None and (_ID.fullmatch(key) or key == "vocab_size")
+            if key not in settings and value is not None and (_ID.fullmatch(key) or key == "vocab_size")
         }
         return {
             key: self._renumber(key, value, defaults.get(key))
-            for key, value in (settings | unstated | settings).items()
+            for key, value in (settings | unstated).items()
             if key not in _LEFT_BEHIND
         }
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -70,12 +69,9 @@ def compile_decoder(tokenizer: Tokenizer, model: Model) -> Decoder | None:
             inside = [token.replace(mark, " ").encode() for token in tokens]
             opening = [token.replace(mark, first).encode() for token in tokens]
         case [Named("WordPiece", options)]:
-            prefix = options["prefix"]
-            spaced = [
-                token[len(prefix) :] if token.startswith(prefix) else token and f" {token}"
-                for token in tokens
-            ]
-            inside, opening = (_clean(texts, options["cleanup"]) for texts in (spaced, tokens))
+            spaced = [_join_word_piece(token, options["prefix"]) for token in tokens]
+            clean = _clean_up if options["cleanup"] else str
+            inside, opening = ([clean(text).encode() for text in texts] for texts in (spaced, tokens))
         case [Replace("▁", " ", is_regex=False), Named("ByteFallback"), Named("Fuse"), *rest]:
             if rest not in ([], [_STRIP_ONE]):
                 return None
@@ -109,10 +105,13 @@ def _with_bytes(tokens: Sequence[str], byte_tokens: Sequence[str]) -> list[bytes
     return [byte_of.get(token) or token.replace(SPACE_MARK, " ").encode() for token in tokens]
 
 
-def _clean(tokens: Sequence[str], cleanup: bool) -> list[bytes]:
-    def clean(token: str) -> str:
-        return reduce(lambda text, rule: text.replace(*rule), _CLEANUP, token)
+def _join_word_piece(token: str, prefix: str) -> str:
+    """How the token goes on from the one before."""
+    return token.removeprefix(prefix) if token.startswith(prefix) or not token else f" {token}"
 
-    return [
-        (clean(token) if cleanup and not token.lstrip().isalnum() else token).encode() for token in tokens
-    ]
+
+def _clean_up(token: str) -> str:
+    if not token.lstrip().isalnum():
+        for old, new in _CLEANUP:
+            token = token.replace(old, new)
+    return token
