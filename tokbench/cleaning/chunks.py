@@ -15,7 +15,7 @@ from tokbench.arrays import TextBlock
 from tokbench.cleaning.changes import Changes
 from tokbench.cleaning.duplicates import Span
 from tokbench.cleaning.rules import Origin
-from tokbench.corpus.corpus import Corpus
+from tokbench.corpus import Corpus
 from tokbench.corpus.decoding import unix_line_ends
 from tokbench.corpus.lines import FilePart, Lines, lines_of
 from tokbench.corpus.records import Record

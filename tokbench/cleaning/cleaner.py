@@ -22,8 +22,8 @@ from tokbench.cleaning.duplicates import Seen, fingerprint, may_recur, paragraph
 from tokbench.cleaning.options import BlockDropper, Options, drop_short_lines
 from tokbench.cleaning.origin import detect_origin, holds_code
 from tokbench.cleaning.rules import Edit, Origin, Rule, apply_rules, default_rules, edited, suspects
-from tokbench.corpus.corpus import Corpus
-from tokbench.corpus.reading import CorpusLike, read_corpus, reading_options
+from tokbench.corpus import Corpus, CorpusLike, read_corpus
+from tokbench.corpus.reading import reading_options
 from tokbench.corpus.records import Record
 from tokbench.corpus.shards import grouped
 from tokbench.errors import TokbenchError

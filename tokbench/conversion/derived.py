@@ -9,7 +9,8 @@ from tokbench.conversion.measuring import Change
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, check_outputs, json_bytes, write_files
 from tokbench.ownership import TOKENIZER
-from tokbench.tokenizers.base import Tokenizer, model_path, saved_paths
+from tokbench.tokenizers import Tokenizer
+from tokbench.tokenizers.base import model_path, saved_paths
 from tokbench.tokenizers.metadata import Metadata
 from tokbench.tokenizers.model import Model
 from tokbench.trainers.training import library_versions

@@ -4,12 +4,10 @@ import logging
 from dataclasses import dataclass
 from importlib.resources import files
 
-from tokbench.corpus import Corpus, CorpusLike, read_corpus
-from tokbench.corpus.mixture import balance
-from tokbench.corpus.split import hold_out
+from tokbench.corpus import Corpus, CorpusLike, balance, hold_out, read_corpus
 from tokbench.errors import TokbenchError
 from tokbench.progress import log
-from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.usage import count_usage
 
 _BUILT_IN_CONTROL = "built-in English sample (model-written)"

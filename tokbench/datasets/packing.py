@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from tokbench.arrays import TokenBatch
 from tokbench.checks import check_whole, choice
-from tokbench.corpus import Corpus, CorpusLike, Mixture, read_corpus
+from tokbench.corpus import Corpus, CorpusLike, Mixture, hold_out, read_corpus
 from tokbench.corpus.interleaving import Interleaved, interleave
-from tokbench.corpus.split import hold_out
 from tokbench.datasets import bundle, megatron
 from tokbench.datasets.token_file import ID_TYPES, LAYOUT, OFFSET_TYPE, TokenFile, load_tokens, mapped
 from tokbench.datasets.writing import Blocks, SplitWriter, TokenWriter

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tokbench.arrays import TextBlock
-from tokbench.corpus import Corpus
-from tokbench.corpus.mixture import Mixture, scale_counts
+from tokbench.corpus import Corpus, Mixture
+from tokbench.corpus.mixture import scale_counts
 from tokbench.engine.automaton import is_compiled
 from tokbench.engine.jit import Array, kernel, unsigned
 from tokbench.engine.patterns import Split

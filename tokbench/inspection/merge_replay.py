@@ -16,8 +16,8 @@ from tokbench.arrays import AlignedBatch, TextBlock
 from tokbench.conversion.merging import Merger
 from tokbench.display import utf8
 from tokbench.errors import TokbenchError
-from tokbench.tokenizers.base import Tokenizer, compile_symbols
-from tokbench.tokenizers.loading import TokenizerLike, load
+from tokbench.tokenizers import Tokenizer, TokenizerLike, load
+from tokbench.tokenizers.base import compile_symbols
 from tokbench.tokenizers.model import BPE, BYTE_TOKENS, SPACE_MARK
 
 # An id, and the bytes of the text that it stands for.

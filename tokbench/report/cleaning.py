@@ -3,7 +3,8 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from tokbench.cleaning.changes import CleaningReport, Example
+from tokbench.cleaning import CleaningReport
+from tokbench.cleaning.changes import Example
 from tokbench.display import excerpt, visible
 from tokbench.report.tables import table
 

@@ -8,8 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tokbench.corpus import Corpus, CorpusLike, read_corpus
-from tokbench.corpus.mixture import Mixture, balance
+from tokbench.corpus import Corpus, CorpusLike, Mixture, balance, read_corpus
 from tokbench.corpus.sources import Source
 from tokbench.errors import TokbenchError
 from tokbench.evaluation.comparison import evaluate

@@ -10,9 +10,8 @@ from typing import Any
 
 from tokbench.checks import as_list, choice
 from tokbench.cleaning import CleaningReport
-from tokbench.corpus import Corpus, CorpusLike
-from tokbench.corpus.mixture import Mixture, balance, mix
-from tokbench.corpus.split import Split, hold_out
+from tokbench.corpus import Corpus, CorpusLike, Mixture, balance, hold_out, mix
+from tokbench.corpus.split import Split
 from tokbench.errors import TokbenchError
 from tokbench.evaluation.model_shape import ModelShape
 from tokbench.evaluation.registry import goals

@@ -8,9 +8,7 @@ from functools import partial
 from typing import Any
 
 from tokbench.checks import as_list
-from tokbench.corpus import Corpus, CorpusLike, read_corpus
-from tokbench.corpus.mixture import balance
-from tokbench.corpus.split import hold_out
+from tokbench.corpus import Corpus, CorpusLike, balance, hold_out, read_corpus
 from tokbench.errors import TokbenchError
 from tokbench.evaluation.model_shape import ModelShape
 from tokbench.evaluation.ratios import ratio
@@ -21,8 +19,8 @@ from tokbench.report.advice import NOTABLE_OVERLAP
 from tokbench.study.plan import Study
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.usage import Usage, count_usage
-from tokbench.trainers import get_kind
-from tokbench.trainers.kind import Kind, TooSmallError, check_size, share_out
+from tokbench.trainers import Kind, get_kind
+from tokbench.trainers.kind import TooSmallError, check_size, share_out
 from tokbench.trainers.training import Training
 
 DEFAULT_SIZES = (2000, 4000, 8000, 16000, 32000)

@@ -4,9 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from tokbench.corpus import Corpus, CorpusLike, read_corpus
-from tokbench.corpus.mixture import balance
-from tokbench.corpus.split import hold_out
+from tokbench.corpus import Corpus, CorpusLike, balance, hold_out, read_corpus
 from tokbench.neural.settings import DEFAULT_CONTEXT, DEFAULT_SEEDS, TrialSettings
 from tokbench.study.compare import Comparison, compare, read_parts
 from tokbench.tokenizers import TokenizerLike, load_named

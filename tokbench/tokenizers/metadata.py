@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tokbench.checks import check_version
-from tokbench.corpus.summary import Summary
+from tokbench.corpus import Summary
 from tokbench.files import json_bytes
 from tokbench.progress import log
 from tokbench.tokenizers.config import Config

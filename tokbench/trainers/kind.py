@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokbench.checks import choice, invalid, unknown
 from tokbench.errors import TokbenchError
-from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.model import LARGEST_VOCABULARY
 
 if TYPE_CHECKING:

@@ -13,7 +13,8 @@ from tokbench.corpus import Corpus
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
 from tokbench.progress import log
-from tokbench.tokenizers.base import Tokenizer, compile_symbols
+from tokbench.tokenizers import Tokenizer
+from tokbench.tokenizers.base import compile_symbols
 from tokbench.tokenizers.config import ROLES, usual_roles
 from tokbench.tokenizers.model import as_added
 from tokbench.trainers.kind import Kind

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from tokbench.corpus.reading import read_text
+from tokbench.corpus import read_text
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError, explained
 from tokbench.files import expanded

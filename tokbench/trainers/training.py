@@ -13,15 +13,13 @@ import numpy as np
 
 from tokbench.arrays import LONGEST_WHOLE
 from tokbench.checks import check_whole, parse_size
-from tokbench.corpus import Corpus, CorpusLike, read_corpus
-from tokbench.corpus.mixture import Mixture, balance
+from tokbench.corpus import Corpus, CorpusLike, Mixture, balance, read_corpus
 from tokbench.corpus.reading import reading_options
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
 from tokbench.parallel import machine_memory, note_undistributed, side_by_side, using, worker_count
 from tokbench.progress import log, task
-from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.config import Config
+from tokbench.tokenizers import Config, Tokenizer
 from tokbench.tokenizers.metadata import Metadata
 from tokbench.trainers.alphabet import count_characters
 from tokbench.trainers.kind import Kind, TooSmallError, check_size, too_small

@@ -18,8 +18,7 @@ from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, check_outputs, expanded, write_files
 from tokbench.ownership import EXPORT, protecting_inputs
 from tokbench.progress import log
-from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.loading import TokenizerLike, load
+from tokbench.tokenizers import Tokenizer, TokenizerLike, load
 from tokbench.tokenizers.metadata import forget_outdated
 from tokbench.tokenizers.model import Inexact
 

@@ -12,7 +12,7 @@ from tokbench.conversion.exporting.verify import Mismatch, Verifier, library_fau
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
 from tokbench.progress import log
-from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.side_files import MODEL_CONFIG
 
 FILES = ("tokenizer_config.json", "tokenizer.json")

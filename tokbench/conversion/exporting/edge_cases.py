@@ -2,7 +2,7 @@
 
 import random
 
-from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers import Tokenizer
 
 EDGE_CASES = (
     *("", " ", "a", " a", "a ", "  two  spaces  ", "\n", "\n\n", " \n ", "a\n b\n", "a\r\nb\r\n", "\ta\t\tb"),

@@ -10,7 +10,7 @@ from itertools import accumulate
 from tokbench.conversion.exporting.edge_cases import EDGE_CASES
 from tokbench.display import excerpt
 from tokbench.engine import patterns
-from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.byte_level import plain_split
 from tokbench.tokenizers.llama_cpp import BY_NAME, PRE_TOKENIZERS, PreTokenizer
 from tokbench.tokenizers.model import BPE, SPACE_MARK, Inexact, Model, Unigram, WordLevel

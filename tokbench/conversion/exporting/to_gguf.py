@@ -9,7 +9,7 @@ from typing import Any
 from tokbench.conversion.exporting.gguf_fit import Fit, find_fit
 from tokbench.conversion.exporting.gguf_simulation import simulate
 from tokbench.conversion.exporting.target import Remarks, Target, Ties, place_files
-from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.config import DEFAULT_TEMPLATE
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.tokenizers.llama_cpp import KEY, ROLE_KEYS, TEMPLATE_KEY, TokenType

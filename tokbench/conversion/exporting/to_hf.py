@@ -11,8 +11,8 @@ from tokbench.conversion.exporting.auto_tokenizer import FILES, GENERIC_CLASS, c
 from tokbench.conversion.exporting.target import Opened, Target
 from tokbench.errors import TokbenchError
 from tokbench.files import json_bytes
-from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.config import DEFAULT_TEMPLATE, Config
+from tokbench.tokenizers import Config, Tokenizer
+from tokbench.tokenizers.config import DEFAULT_TEMPLATE
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.tokenizers.side_files import MODEL_CONFIG, TEMPLATE_FILE, TEMPLATE_FOLDER
 from tokbench.tokenizers.steps import Named

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from tokbench.conversion.exporting.target import Opened, Target, place_files
+from tokbench.tokenizers import Config, Tokenizer
 from tokbench.tokenizers.alphabet import BYTE_ALPHABET
-from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.config import Config
 from tokbench.tokenizers.model import CharLevel, Inexact
 
 _ENDINGS = (".vocab", ".meta.json", ".model")

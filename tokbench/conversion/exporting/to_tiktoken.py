@@ -8,8 +8,8 @@ from functools import partial
 from tokbench.conversion.exporting.target import Opened, Target, place_files
 from tokbench.display import excerpt
 from tokbench.engine import patterns
+from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.alphabet import BYTE_ALPHABET
-from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.byte_level import ByteLevelBPE, plain_split
 from tokbench.tokenizers.model import BPE, Inexact
 from tokbench.tokenizers.ranks import tiktoken_pattern, write_ranks

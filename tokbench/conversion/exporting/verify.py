@@ -10,7 +10,7 @@ from tokbench.conversion.exporting.edge_cases import edge_cases
 from tokbench.conversion.exporting.target import Opened
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError, explained
-from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.model import Inexact, Model, Unigram
 
 _SHOWN_IDS = 6

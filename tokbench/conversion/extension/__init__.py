@@ -17,8 +17,7 @@ from tokbench.files import PathLike
 from tokbench.ownership import protecting_inputs
 from tokbench.parallel import using
 from tokbench.progress import log, task
-from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.loading import TokenizerLike, load
+from tokbench.tokenizers import Tokenizer, TokenizerLike, load
 from tokbench.tokenizers.model import BPE, LARGEST_VOCABULARY, Unigram
 from tokbench.trainers.training import memory_limit, sample_to_fit
 

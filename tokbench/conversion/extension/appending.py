@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tokbench.corpus import Corpus
+from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.alphabet import to_alphabet
-from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.byte_level import ByteLevelBPE
 from tokbench.tokenizers.model import BPE, Unigram
 

@@ -25,8 +25,9 @@ from tokbench.engine.bpe.training import Limits, next_merges
 from tokbench.engine.counting import PreTokenCounts, count_pre_tokens
 from tokbench.engine.strings import ByteStrings
 from tokbench.progress import task
+from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.alphabet import all_to_alphabet
-from tokbench.tokenizers.base import Tokenizer, compile_symbols
+from tokbench.tokenizers.base import compile_symbols
 from tokbench.tokenizers.byte_level import plain_split
 from tokbench.tokenizers.model import BPE, EXACT_STEP, Model, Unigram
 

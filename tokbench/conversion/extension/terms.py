@@ -10,11 +10,11 @@ import regex
 from tokbench.conversion.derived import bare
 from tokbench.conversion.extension.appending import NewToken, append_tokens
 from tokbench.conversion.merging import Merger
-from tokbench.corpus.reading import read_entries
+from tokbench.corpus import read_entries
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
+from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.alphabet import to_alphabet
-from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.model import BPE, SPACE_MARK, AddedToken, Unigram
 
 LONGEST_TERM = 100

@@ -14,15 +14,13 @@ from tokbench.checks import check_whole
 from tokbench.conversion.derived import Derived, check_base, check_output, derived_metadata
 from tokbench.conversion.measuring import Change, hold_out_tenth, read_control
 from tokbench.conversion.pruning.choosing import chooser_for
-from tokbench.corpus import Corpus, CorpusLike, read_corpus
-from tokbench.corpus.mixture import Mixture
+from tokbench.corpus import Corpus, CorpusLike, Mixture, read_corpus
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, expanded
 from tokbench.ownership import protecting_inputs
 from tokbench.parallel import using
 from tokbench.progress import log, task
-from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.loading import TokenizerLike, load
+from tokbench.tokenizers import Tokenizer, TokenizerLike, load
 from tokbench.tokenizers.model import BPE, Model, Unigram, WordPiece
 from tokbench.tokenizers.side_files import MODEL_CONFIG, read_parameters_per_token
 from tokbench.tokenizers.tokenizer_json import renumber_post_processor

@@ -13,7 +13,7 @@ from collections.abc import Container, Iterable
 from functools import cache
 
 from tokbench.conversion.merging import Merger
-from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.model import BPE, Model, Unigram, WordPiece
 from tokbench.tokenizers.tokenizer_json import post_processor_ids
 

@@ -12,7 +12,7 @@ from tokbench.neural.adaptation.result import Adaptation
 from tokbench.neural.adaptation.texts import Budget, Texts
 from tokbench.ownership import protecting_inputs
 from tokbench.parallel import using
-from tokbench.tokenizers.loading import TokenizerLike, load
+from tokbench.tokenizers import TokenizerLike, load
 
 
 @protecting_inputs()

@@ -7,9 +7,8 @@ import regex
 from tokbench.conversion.derived import bare
 from tokbench.errors import TokbenchError
 from tokbench.progress import log
+from tokbench.tokenizers import Config, Tokenizer
 from tokbench.tokenizers.alphabet import to_alphabet
-from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.config import Config
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.tokenizers.model import BPE, SPACE_MARK, Inexact, Model, Unigram, WordPiece
 from tokbench.tokenizers.tokenizer_json import post_processor_ids, renumber_post_processor

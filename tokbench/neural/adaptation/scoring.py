@@ -12,7 +12,7 @@ from tokbench.corpus import Corpus
 from tokbench.errors import TokbenchError
 from tokbench.neural.adaptation.architecture import MASKED, TOKENS_AT_ONCE, Architecture
 from tokbench.progress import task
-from tokbench.tokenizers.base import Tokenizer
+from tokbench.tokenizers import Tokenizer
 
 IGNORED = -100
 # One token in this many is masked, which is about the 15% of BERT's training.

@@ -9,8 +9,7 @@ from typing import Self
 import numpy as np
 
 from tokbench.checks import parse_size
-from tokbench.corpus import Corpus
-from tokbench.corpus.mixture import balance
+from tokbench.corpus import Corpus, balance
 from tokbench.errors import TokbenchError
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600}

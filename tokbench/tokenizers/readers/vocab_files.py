@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tokbench.corpus.reading import read_text
+from tokbench.corpus import read_text
 from tokbench.engine import patterns
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers.alphabet import from_alphabet
