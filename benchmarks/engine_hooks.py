@@ -24,12 +24,12 @@ def measure(variant, path):
 
     if variant == "reference counting":
         del jit._OPTIONS["_nrt"]
-        del jit._Cache.load_overload  # Only Numba's own loading starts the runtime that counts.
+        del jit._KernelCache.load_overload  # Only Numba's own loading starts the runtime that counts.
     elif variant == "every wrapper":
         del jit._OPTIONS["no_cfunc_wrapper"]
         jit.inlined = numba.njit(forceinline=True, **jit._OPTIONS)
     elif variant == "Numba's own loading":
-        del jit._Cache.load_overload
+        del jit._KernelCache.load_overload
 
     def seconds(job):
         start = time.process_time()

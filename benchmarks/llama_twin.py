@@ -6,7 +6,7 @@ from transformers import LlamaConfig, LlamaForCausalLM
 from tokbench.neural import decoder
 
 
-def llama_twin(model: decoder.Decoder) -> LlamaForCausalLM:
+def llama_twin(model: decoder.Transformer) -> LlamaForCausalLM:
     vocab_size, width = model.output.shape
     head_width = decoder.head_width(width)
     config = LlamaConfig(

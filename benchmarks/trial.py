@@ -25,7 +25,7 @@ from tokbench.arrays import Offsets, TextBlock, TokenBatch
 from tokbench.corpus.split import hold_out
 from tokbench.evaluation.model_shape import SMALL_MODEL
 from tokbench.neural import training, trials
-from tokbench.neural.decoder import Decoder
+from tokbench.neural.decoder import Transformer
 from tokbench.neural.jobs import Job
 from tokbench.neural.scorer import DecoderScorer
 from tokbench.neural.settings import DEFAULT_CONTEXT
@@ -44,7 +44,7 @@ def own_bits(job: Job) -> float:
 
 
 def llama_bits(job: Job) -> float:
-    llama = llama_twin(Decoder(job.shape, torch.from_numpy(job.token_counts + 1.0), job.seed))
+    llama = llama_twin(Transformer(job.shape, torch.from_numpy(job.token_counts + 1.0), job.seed))
     body = [*llama.model.layers.parameters(), llama.model.norm.weight]
     groups = [llama.model.embed_tokens.weight], list(llama.lm_head.parameters()), body
     steps = job.steps()

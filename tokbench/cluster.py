@@ -23,16 +23,18 @@ class Cluster:
     client: Any
     threads: int
 
-    def submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], "_Task"]:
+    def submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], "_RemoteCall"]:
         # As bytes, Dask neither searches our objects for futures nor rebuilds them. The function is a task's
         # result, so it crosses the network once for each worker, and outlives the worker that holds it.
         dumps = require("cloudpickle", "cluster").dumps
         shared = self.client.submit(bytes, dumps(function), pure=False)
-        return lambda item: _Task(self.client, self.client.submit(_call, shared, dumps(item), pure=False))
+        return lambda item: _RemoteCall(
+            self.client, self.client.submit(_call, shared, dumps(item), pure=False)
+        )
 
 
 @dataclass(frozen=True)
-class _Task:
+class _RemoteCall:
     client: Any
     future: Any
 

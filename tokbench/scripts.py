@@ -38,7 +38,7 @@ _NAMES = [PARTIAL, *_WRITING, *_REST]
 _CLASSES = "|".join(f"({each})" for each in [r"\p{Cs}", *_WRITING.values(), *_REST.values()])
 
 
-class _Classes(dict[int, int]):
+class _ScriptTable(dict[int, int]):
     """A table for `str.translate` that fills itself: from a code point to its place in `_NAMES`."""
 
     def __missing__(self, code: int) -> int:
@@ -46,7 +46,7 @@ class _Classes(dict[int, int]):
         return self[code]
 
 
-_CLASS_OF = _Classes()
+_CLASS_OF = _ScriptTable()
 
 
 def scripts_of(tokens: Iterable[bytes]) -> list[str]:

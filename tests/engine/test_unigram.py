@@ -17,7 +17,7 @@ from tokbench.engine.counting import count_block
 from tokbench.engine.unigram.candidates import find_candidates
 from tokbench.engine.unigram.context import measure_context_gains
 from tokbench.engine.unigram.encoding import UnigramEncoder
-from tokbench.engine.unigram.pruning import Pruning
+from tokbench.engine.unigram.pruning import Pruner
 from tokbench.tokenizers.alphabet import to_alphabet
 from tokbench.tokenizers.model import BYTE_TOKENS
 
@@ -83,7 +83,7 @@ def test_a_sample_spells_the_text(entries, texts, split):
 @given(st.lists(texts_of(1, 40), min_size=1, max_size=5), SPLITS, st.sampled_from([0, 1]))
 def test_the_pruned_lattice_counts_what_the_encoder_gives(texts, split, likelihood):
     counted = count_block(split, TextBlock.of(texts * 3))
-    pruning = Pruning(counted, find_candidates(counted, BYTES, [], 30, 8), likelihood)
+    pruning = Pruner(counted, find_candidates(counted, BYTES, [], 30, 8), likelihood)
     pruning.prune_to(262)
     assert pruning.tokens[:256] == BYTES and len(pruning.tokens) <= 262
     encoder = UnigramEncoder(pruning.tokens, pruning.scores, byte_level=True)

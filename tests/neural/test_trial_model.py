@@ -16,7 +16,7 @@ import tokbench
 from tokbench.arrays import TextBlock
 from tokbench.evaluation.model_shape import ModelShape
 from tokbench.neural import training, trials
-from tokbench.neural.decoder import Decoder
+from tokbench.neural.decoder import Transformer
 from tokbench.neural.jobs import cut_into_contexts
 from tokbench.neural.scorer import DecoderScorer
 
@@ -32,7 +32,7 @@ def enter(sample, trained):
 
 
 def scrambled(shape, vocab_size):
-    model = Decoder(shape, torch.ones(vocab_size), seed=0)
+    model = Transformer(shape, torch.ones(vocab_size), seed=0)
     generator = torch.Generator().manual_seed(1)
     for weight in model.parameters():
         weight.data += 0.2 * torch.randn(weight.shape, generator=generator)
@@ -48,7 +48,9 @@ def test_the_decoder_is_llama():
 
 def test_the_shape_counts_the_decoders_parameters_and_flops():
     shape = ModelShape(96, 3)
-    matrices = [each.numel() for each in Decoder(shape, torch.ones(500), 0).parameters() if each.dim() == 2]
+    matrices = [
+        each.numel() for each in Transformer(shape, torch.ones(500), 0).parameters() if each.dim() == 2
+    ]
     assert sum(matrices) == shape.parameters(500) == 331_776 + 96_000
     assert shape.flops_per_token(500) == 6 * (331_776 + 48_000)
 
@@ -65,16 +67,16 @@ def test_an_untrained_model_costs_log_v_for_each_token_of_each_block(kind, enter
 def test_a_model_starts_from_the_counts_of_the_text_that_it_reads(enter):
     (job,) = DecoderScorer(TINY, [0], 256, text_bytes=5000).jobs(*enter("bpe"))
     counts = np.bincount(np.concatenate([job.train[row] for row in job.order]), minlength=job.vocab_size) + 1
-    classes = training.Classes(job)
+    classes = training.TokenClasses(job)
     assert classes.sizes[-1] == np.count_nonzero(counts == 1) > 1000
-    model = Decoder(TINY, torch.from_numpy(classes.prior), seed=0)
+    model = Transformer(TINY, torch.from_numpy(classes.prior), seed=0)
     bits = training.score(model, classes, job.test, np.flatnonzero(job.test.lengths))
     assert bits == pytest.approx(-np.log2(counts / counts.sum())[job.test.ids], abs=1e-4)
 
 
 def test_a_token_is_scored_from_its_own_context_alone(enter):
     (job,) = DecoderScorer(TINY, [0], 64, text_bytes=5000).jobs(*enter("byte"))
-    classes = training.Classes(job)
+    classes = training.TokenClasses(job)
     model, expected = scrambled(TINY, len(classes.sizes)), []
     rows = np.array([3, len(job.test) - 1])
     ids = torch.from_numpy(classes.of_token[job.test.ids])

@@ -60,7 +60,7 @@ def clean(
     chosen, output_format = Options.checked(options), OutputFormat.of(output)
     rejects_format = None if rejects is None else OutputFormat.of(rejects, tabular=True)
     corpus = read_corpus(corpus, **reading)
-    job = _Job(default_rules(), chosen, output_format, text_key(corpus))
+    job = _Cleaner(default_rules(), chosen, output_format, text_key(corpus))
     total, origins = Changes(), Counter[str]()
     bytes_in = bytes_out = 0
     outputs = [output] if rejects is None else [rejects, output]
@@ -93,7 +93,7 @@ def clean(
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Cleaner:
     rules: list[Rule]
     options: Options
     output_format: OutputFormat

@@ -57,7 +57,7 @@ def vocab(
     as_json: flags.Json = False,
 ) -> None:
     """Describe, search and audit a vocabulary."""
-    from tokbench.inspection.audit import Vocabulary
+    from tokbench.inspection.audit import VocabularyIndex
     from tokbench.report.vocabulary import audit_view, search_view
 
     tokenizer, bound = tokbench.load(model, pattern=pattern), {} if limit is None else {"limit": limit}
@@ -68,7 +68,7 @@ def vocab(
         audited = tokbench.audit(tokenizer, corpus=reading(corpus), against=other, **bound)
         result, views = audited.to_json(), list(audit_view(model, audited, against))
     if searching:
-        found = Vocabulary(tokenizer).search(search or "", script=script, order="id", **bound)
+        found = VocabularyIndex(tokenizer).search(search or "", script=script, order="id", **bound)
         result["search"] = asdict(found)
         views += search_view(found)
     if as_json:

@@ -9,7 +9,7 @@ from itertools import chain, filterfalse, islice, takewhile
 from tokbench.arrays import TextBlock
 from tokbench.corpus import decoding, records
 from tokbench.corpus.decoding import CHUNK_BYTES, LONGEST_DOCUMENT, unix_line_ends
-from tokbench.corpus.records import Record, Row
+from tokbench.corpus.records import ParsedRow, Record
 from tokbench.corpus.sources import Source, unpacked
 from tokbench.errors import TokbenchError
 
@@ -22,7 +22,7 @@ class FilePart(ABC):
     size: int
 
     @abstractmethod
-    def _rows(self) -> Iterable[Row]: ...
+    def _rows(self) -> Iterable[ParsedRow]: ...
 
     def first_line(self) -> int:
         return 1
@@ -32,7 +32,7 @@ class FilePart(ABC):
         unit = "row" if self.source.format == "parquet" else "line"
         return f"{self.source.name}, {unit} {self.first_line() + line - 1}"
 
-    def parsed_rows(self) -> Iterator[Row]:
+    def parsed_rows(self) -> Iterator[ParsedRow]:
         """The records as they were parsed, whatever their fields hold."""
         with self._locating_errors():
             yield from self._rows()
@@ -67,7 +67,7 @@ class Lines(FilePart):
             return replace(TextBlock.of_bytes([self.read()]), running=True).non_blank_lines()
         return super().load()
 
-    def _rows(self) -> Iterable[Row]:
+    def _rows(self) -> Iterable[ParsedRow]:
         return records.json_rows(self.read(), self.source.fields)
 
 

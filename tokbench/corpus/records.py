@@ -26,12 +26,12 @@ _LAYOUTS = {
 _MESSAGE_FIELDS = ("reasoning_content", "thinking", "content", "value", "text", "parts")
 
 # A line number, and what that line holds.
-Row = tuple[int, dict[str, Any]]
+ParsedRow = tuple[int, dict[str, Any]]
 # One for all records, since `json.dumps` would build an encoder for each.
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 
 # A place in a record: the object or list, and the key or index in it.
-Slot = tuple[Any, str | int]
+FieldPlace = tuple[Any, str | int]
 
 
 @dataclass
@@ -97,19 +97,19 @@ class Record:
         filled = [column for column, value in self.value.items() if value is not None]
         return self.fields or usual_fields(filled) or usual_fields(self.value) or ("text",)
 
-    def _text_slots(self) -> list[Slot]:
+    def _text_slots(self) -> list[FieldPlace]:
         fields = self._fields()
         slots = [slot for field in fields for slot in self._slots_under(self.value, field)]
         if not slots:
             raise BadRecordError(self.line, no_such_field(fields[0], field_names(self.value)))
         return [(holder, key) for holder, key in slots if isinstance(holder[key], str)]
 
-    def _slots_under(self, holder: dict[str, Any], field: str) -> Iterator[Slot]:
+    def _slots_under(self, holder: dict[str, Any], field: str) -> Iterator[FieldPlace]:
         if (key := column_of(holder, field)) is not None:
             rest = "" if "." in key else field.partition(".")[2]
             yield from self._slots_at(holder, key, rest, field)
 
-    def _slots_at(self, holder: Any, key: str | int, rest: str, field: str) -> Iterator[Slot]:
+    def _slots_at(self, holder: Any, key: str | int, rest: str, field: str) -> Iterator[FieldPlace]:
         """The places that `rest`, the remainder of a dotted field, leads to from `holder[key]`."""
         value = holder[key]
         if value in (None, []) or (isinstance(value, str) and not rest):
@@ -167,7 +167,7 @@ def no_such_field(field: str, names: Sequence[str]) -> str:
     return f'there is no column "{field}". Pick one with --field: {listed}.'
 
 
-def json_rows(data: bytes, fields: Sequence[str]) -> Iterator[Row]:
+def json_rows(data: bytes, fields: Sequence[str]) -> Iterator[ParsedRow]:
     """The rows of some JSON Lines, numbered from line 1. A line may also be an array of records."""
     column = fields[0] if fields else "text"
     for number, line in enumerate([data] if is_multiline_json(data) else data.split(b"\n"), 1):
@@ -189,7 +189,7 @@ def json_rows(data: bytes, fields: Sequence[str]) -> Iterator[Row]:
             yield number, row
 
 
-def texts_of(rows: Iterable[Row], fields: Sequence[str]) -> Iterator[str]:
+def texts_of(rows: Iterable[ParsedRow], fields: Sequence[str]) -> Iterator[str]:
     """The `text` of each row's record, which in the commonest layout needs no `Record`."""
     column = fields[0] if fields else "text"
     for line, row in rows:

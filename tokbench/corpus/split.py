@@ -35,14 +35,14 @@ _MOST_RELATED = 50
 
 
 @dataclass(frozen=True)
-class Split:
+class HeldOutSplit:
     train: Corpus
     test: Corpus
     # How many records, or lines of running text, repeat earlier ones.
     duplicates: int
 
 
-class _Lines(NamedTuple):
+class _LineTable(NamedTuple):
     """A value for each line. A unit, what one side gets whole, is a short document or a line of any other."""
 
     hashes: NDArray[np.uint64]
@@ -55,7 +55,7 @@ class _Lines(NamedTuple):
     passage_lengths: Offsets
 
 
-class _Limits(NamedTuple):
+class _UnitSizes(NamedTuple):
     """The most bytes of a record, and of a text file, that are one unit."""
 
     record: int
@@ -64,7 +64,7 @@ class _Limits(NamedTuple):
 
 def hold_out(
     corpus: Corpus, seed: int = 0, share: float = 0.1, *, keep_duplicates: bool = False, whole: bool = False
-) -> Split:
+) -> HeldOutSplit:
     """Hold out a seeded `share` of the de-duplicated text, in contiguous blocks.
 
     Neighbouring lines share names and phrases, so lines drawn one by one would flatter a tokenizer.
@@ -76,12 +76,14 @@ def hold_out(
         return _hold_out_each([corpus], seed, share, keep_duplicates, whole)[0]
     splits = _hold_out_each(corpus.parts, seed, share, keep_duplicates, whole)
     train, test = [split.train for split in splits], [split.test for split in splits]
-    return Split(corpus.with_parts(train), corpus.with_parts(test), sum(each.duplicates for each in splits))
+    return HeldOutSplit(
+        corpus.with_parts(train), corpus.with_parts(test), sum(each.duplicates for each in splits)
+    )
 
 
 def _hold_out_each(
     corpora: Sequence[Corpus], seed: int, share: float, keep_duplicates: bool, whole: bool
-) -> list[Split]:
+) -> list[HeldOutSplit]:
     """What an earlier corpus holds counts as a duplicate too."""
     check_whole(0, seed=seed)
     limits = [_limits(corpus, share, keep_duplicates, whole) for corpus in corpora]
@@ -90,7 +92,7 @@ def _hold_out_each(
         for corpus, longest in zip(corpora, limits, strict=True)
     ]
     columns = zip(*chain.from_iterable(measured), strict=True)
-    lines = _Lines(*map(np.concatenate, columns))
+    lines = _LineTable(*map(np.concatenate, columns))
     units_by_shard = [np.array([shard.opens_unit.sum() for shard in shards]) for shards in measured]
     del measured, columns
     lengths = np.add.reduceat(lines.lengths, np.flatnonzero(lines.opens_unit), dtype=np.int64)
@@ -113,18 +115,20 @@ def _hold_out_each(
             )
         kept = distinct[own] | keep_duplicates
         side = partial(_side, corpus, longest, counts, lengths[own])
-        splits.append(Split(side(kept & ~held[own]), side(kept & held[own]), int((~distinct[own]).sum())))
+        splits.append(
+            HeldOutSplit(side(kept & ~held[own]), side(kept & held[own]), int((~distinct[own]).sum()))
+        )
     return splits
 
 
-def _limits(corpus: Corpus, share: float, whole_files: bool, whole_records: bool) -> _Limits:
+def _limits(corpus: Corpus, share: float, whole_files: bool, whole_records: bool) -> _UnitSizes:
     """Larger units could not be shared out. They are powers of two, so that CRLF doesn't move them."""
     block = 1 << int(np.clip(np.log2(corpus.size / _BLOCKS + 1), 14, 20))
     side = 1 << int(np.log2(corpus.size * min(share, 1 - share) + 1))
-    return _Limits(sys.maxsize if whole_records else block, side if whole_files else 0)
+    return _UnitSizes(sys.maxsize if whole_records else block, side if whole_files else 0)
 
 
-def _units(block: TextBlock, longest: _Limits) -> tuple[TextBlock, Mask]:
+def _units(block: TextBlock, longest: _UnitSizes) -> tuple[TextBlock, Mask]:
     """The block's lines, and which of them open a unit."""
     lines = TextBlock(block.data, block.offsets, running=True).lines().cut(longest.record)
     whole = block.lengths <= (longest.file if block.running else longest.record)
@@ -136,7 +140,7 @@ def _units(block: TextBlock, longest: _Limits) -> tuple[TextBlock, Mask]:
     return lines, opens_unit
 
 
-def _measure(longest: _Limits, shard: Shard) -> _Lines:
+def _measure(longest: _UnitSizes, shard: Shard) -> _LineTable:
     block = shard.load()
     lines, opens_unit = _units(block, longest)
     packed = without_white_space(lines)
@@ -144,10 +148,12 @@ def _measure(longest: _Limits, shard: Shard) -> _Lines:
     is_document = np.isin(lines.offsets, block.offsets)
     short = (lengths < _IDIOM_BYTES) & (block.running | ~(is_document[:-1] & is_document[1:]))
     passages = hash_passages(b"".join(packed))
-    return _Lines(hash_each(packed), lines.lengths.astype(np.int32), short, opens_unit, lengths, *passages)
+    return _LineTable(
+        hash_each(packed), lines.lengths.astype(np.int32), short, opens_unit, lengths, *passages
+    )
 
 
-def _find_repeats(lines: _Lines, lengths: Offsets) -> tuple[Mask, Offsets]:
+def _find_repeats(lines: _LineTable, lengths: Offsets) -> tuple[Mask, Offsets]:
     """For each unit, whether it is no duplicate, and the unit whose side it takes, which may be itself."""
     starts = np.flatnonzero(lines.opens_unit)
     units = np.arange(len(starts))
@@ -194,7 +200,7 @@ def _draw_blocks(lengths: Offsets, share: float, random: np.random.Generator) ->
     return np.isin(blocks, [random.choice(group) for group in groups])
 
 
-def _side(corpus: Corpus, longest: _Limits, counts: Offsets, lengths: Offsets, keep: Mask) -> Corpus:
+def _side(corpus: Corpus, longest: _UnitSizes, counts: Offsets, lengths: Offsets, keep: Mask) -> Corpus:
     """The units for which `keep` is true. Shard `i` has `counts[i]` units."""
     edges, padded = offsets_of(counts), np.pad(keep, 1)
     return corpus.changed(
@@ -203,7 +209,7 @@ def _side(corpus: Corpus, longest: _Limits, counts: Offsets, lengths: Offsets, k
     )
 
 
-def _select(longest: _Limits, keep: Mask, block: TextBlock) -> TextBlock:
+def _select(longest: _UnitSizes, keep: Mask, block: TextBlock) -> TextBlock:
     """Kept units that are neighbours in a document stay together. `keep` has one more on either side."""
     lines, opens_unit = _units(block, longest)
     units = TextBlock(block.data, lines.offsets[np.append(opens_unit, True)])

@@ -12,7 +12,7 @@ from tokbench.arrays import TextBlock
 from tokbench.corpus import records
 from tokbench.corpus.decoding import CHUNK_BYTES
 from tokbench.corpus.lines import FilePart, lines_of, non_blank_texts
-from tokbench.corpus.records import Row
+from tokbench.corpus.records import ParsedRow
 from tokbench.corpus.sources import Source, unpacked
 from tokbench.errors import TokbenchError
 from tokbench.extras import require
@@ -37,7 +37,7 @@ class TableRows(FilePart):
             return non_blank_texts(cells)  # One column of text needs no records.
         return super().load()
 
-    def _rows(self) -> Iterable[Row]:
+    def _rows(self) -> Iterable[ParsedRow]:
         for line, *cells in zip(self.lines, *self.columns.values(), strict=True):
             yield line, dict(zip(self.columns, cells, strict=True))
 

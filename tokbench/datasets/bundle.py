@@ -28,7 +28,7 @@ from tokbench.tokenizers import Tokenizer, TokenizerLike, load
 Opened = TypeVar("Opened")
 Manifest = dict[str, Any]
 Files = Mapping[str, BinaryIO]
-Parser = Callable[[Manifest, Files, "TokenizerIdentity"], Opened]
+ParseFiles = Callable[[Manifest, Files, "TokenizerIdentity"], Opened]
 
 # Version 2 adds a token file's mask and Megatron's index. Any other dataset is written as version 1.
 FORMAT_VERSION = 2
@@ -141,7 +141,7 @@ def writing(layout: Layout, prefix: PathLike, tokenizer: Tokenizer) -> Iterator[
         draft.file(layout.manifest).write(json_bytes(manifest))
 
 
-def read(layout: Layout, prefix: PathLike, parse: Parser[Opened], model: TokenizerLike | None) -> Opened:
+def read(layout: Layout, prefix: PathLike, parse: ParseFiles[Opened], model: TokenizerLike | None) -> Opened:
     """Parse the dataset at `prefix`, once its files, and any `model`, are known to match its manifest."""
     tokenizer = None if model is None else load(model)
     for _ in range(_TRIES - 1):
@@ -151,7 +151,7 @@ def read(layout: Layout, prefix: PathLike, parse: Parser[Opened], model: Tokeniz
     return _read(layout, prefix, parse, tokenizer)
 
 
-def _read(layout: Layout, prefix: PathLike, parse: Parser[Opened], tokenizer: Tokenizer | None) -> Opened:
+def _read(layout: Layout, prefix: PathLike, parse: ParseFiles[Opened], tokenizer: Tokenizer | None) -> Opened:
     names = layout.paths(prefix)
     places = {ending: committed(path, names[layout.main]) for ending, path in names.items()}
     remake = f"make it with `tokbench {layout.command}`"

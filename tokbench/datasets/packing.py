@@ -23,7 +23,7 @@ from tokbench.tokenizers import Tokenizer, TokenizerLike, load
 from tokbench.tokenizers.sampling import Sampling
 from tokbench.tokenizers.streaming import EncodedBlock, encode_corpus
 
-Text = CorpusLike | TokenBatch
+CorpusOrIds = CorpusLike | TokenBatch
 
 _COUNTED_AT_ONCE = 1 << 22
 
@@ -122,7 +122,7 @@ def pack(
     return load_tokens(prefix)
 
 
-def encode_and_count(tokenizer: Tokenizer, text: Text) -> tuple[TokenBatch, NDArray[np.int64]]:
+def encode_and_count(tokenizer: Tokenizer, text: CorpusOrIds) -> tuple[TokenBatch, NDArray[np.int64]]:
     """Ids that can be read many times, and each id's uses.
 
     The unknown token and a token file's end of text say nothing, so they count as unused.

@@ -12,7 +12,7 @@ from tokbench.arrays import Offsets, TokenBatch
 from tokbench.checks import check_whole
 from tokbench.datasets import bundle
 from tokbench.datasets.batching import Columns, in_batches, shuffled
-from tokbench.datasets.packing import Text, encode_and_count
+from tokbench.datasets.packing import CorpusOrIds, encode_and_count
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
 from tokbench.parallel import ordered_map
@@ -33,7 +33,7 @@ _RUN = 32
 _POOL = 1 << 18
 
 
-class _Settings(NamedTuple):
+class _DrawSettings(NamedTuple):
     window: int
     negatives: int
     subsample: float
@@ -52,7 +52,7 @@ class SkipGrams:
     def __init__(
         self,
         model: TokenizerLike,
-        text: Text,
+        text: CorpusOrIds,
         *,
         window: int = 3,
         negatives: int = 4,
@@ -67,7 +67,7 @@ class SkipGrams:
             raise TokbenchError(f"Subsample must be from 0 (keep every token) to 1, not {subsample}.")
         if not -10 <= power <= 10:
             raise TokbenchError(f"Power must be from -10 to 10, such as 0.75 or 0 (uniform), not {power}.")
-        self.settings = _Settings(window, negatives, subsample, power, seed)
+        self.settings = _DrawSettings(window, negatives, subsample, power, seed)
         self.tokenizer = load(model)
         self.tokens, self.counts = encode_and_count(self.tokenizer, text)
         if not self.counts.any():

@@ -15,7 +15,7 @@ from tokbench.datasets.batching import in_batches, shuffled
 from tokbench.errors import TokbenchError
 
 # `(x, y)`, or for chats `(x, y, mask)`.
-Example = tuple[NDArray[Any], ...]
+Window = tuple[NDArray[Any], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +44,10 @@ class Windows:
     def __len__(self) -> int:
         return int(self._firsts[-1])
 
-    def __getitem__(self, index: int) -> Example:
+    def __getitem__(self, index: int) -> Window:
         return self._take(range(len(self))[index])
 
-    def batches(self, batch_size: int = 32, *, seed: int = 0, epochs: int = 1) -> Iterator[Example]:
+    def batches(self, batch_size: int = 32, *, seed: int = 0, epochs: int = 1) -> Iterator[Window]:
         """Every window once an epoch, shuffled. An epoch's last batch may be smaller."""
         check_whole(1, batch_size=batch_size, epochs=epochs)
         check_whole(0, seed=seed)
@@ -61,7 +61,7 @@ class Windows:
     def __reduce__(self) -> tuple[Any, ...]:
         return Windows, (self.tokens, self.length, self.stride, self.across)
 
-    def _take(self, indices: int | Offsets) -> Example:
+    def _take(self, indices: int | Offsets) -> Window:
         documents = self._firsts.searchsorted(indices, "right") - 1
         starts = self._edges[documents] + (indices - self._firsts[documents]) * self.stride
         rows = self._rows[starts]

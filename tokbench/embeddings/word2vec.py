@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tokbench.arrays import TokenBatch
 from tokbench.checks import check_whole
-from tokbench.datasets.packing import Text, encode_and_count
+from tokbench.datasets.packing import CorpusOrIds, encode_and_count
 from tokbench.embeddings.vectors import Embeddings
 from tokbench.errors import TokbenchError
 from tokbench.extras import require
@@ -23,7 +23,7 @@ _LONGEST_SENTENCE = 10_000
 
 def train_embeddings(
     model: TokenizerLike,
-    text: Text,
+    text: CorpusOrIds,
     *,
     dimensions: int = 100,
     window: int = 5,

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tokbench.arrays import code_points
 from tokbench.engine import unicode
-from tokbench.engine.patterns import Split
+from tokbench.engine.patterns import Patterns
 from tokbench.engine.syntax import (
     Character,
     Choice,
@@ -65,7 +65,7 @@ def compile_pattern(pattern: str) -> Automaton | None:
         return None
 
 
-def is_compiled(split: Split) -> bool:
+def is_compiled(split: Patterns) -> bool:
     return all(map(compile_pattern, split))
 
 
@@ -75,7 +75,7 @@ def matches_everything(pattern: str) -> bool:
     return automaton is not None and bool(automaton.accepts[automaton.transitions[START, :-1]].all())
 
 
-def safe_cut(split: Split, data: bytes, start: int, end: int) -> int:
+def safe_cut(split: Patterns, data: bytes, start: int, end: int) -> int:
     """A place soon after `start` where cutting the UTF-8 text in two changes no pre-token, or else `end`."""
     automata = [automaton for automaton in map(compile_pattern, split) if automaton]
     if not split or len(automata) < len(split):

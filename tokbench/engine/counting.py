@@ -11,7 +11,7 @@ from tokbench.corpus import Corpus, Mixture
 from tokbench.corpus.mixture import scale_counts
 from tokbench.engine.automaton import is_compiled
 from tokbench.engine.jit import Array, kernel, unsigned
-from tokbench.engine.patterns import Split
+from tokbench.engine.patterns import Patterns
 from tokbench.engine.pre_tokenizer import pre_tokenize
 from tokbench.engine.strings import ByteStrings, StringTable, with_room
 
@@ -23,7 +23,7 @@ class PreTokenCounts(NamedTuple):
     counts: Array
 
 
-def count_pre_tokens(corpus: Corpus, split: Split) -> PreTokenCounts:
+def count_pre_tokens(corpus: Corpus, split: Patterns) -> PreTokenCounts:
     """Count each block by itself, on any worker, and add them up. A mixture's counts are weighted."""
     if isinstance(corpus, Mixture) and corpus.weights:
         counted = ((count_pre_tokens(part, split), factor) for part, factor in corpus.weighted_parts)
@@ -31,7 +31,7 @@ def count_pre_tokens(corpus: Corpus, split: Split) -> PreTokenCounts:
     return add_counts(corpus.map(partial(count_block, split), "Counting", holds_gil=not is_compiled(split)))
 
 
-def count_block(split: Split, block: TextBlock) -> PreTokenCounts:
+def count_block(split: Patterns, block: TextBlock) -> PreTokenCounts:
     table = StringTable()
     pre_tokens, _ = pre_tokenize(block.array, block.offsets, split)
     numbers = table.add(pre_tokens)

@@ -38,7 +38,7 @@ def kernel(function: Function) -> Function:
     """A compiled function that Python calls. It releases the GIL, and is kept on disk."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder can be written, not even the user's cache: compile each time.
-        compiled._cache = _Cache(function)
+        compiled._cache = _KernelCache(function)
     return cast(Function, compiled)
 
 
@@ -48,7 +48,7 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
-class _Cache(FunctionCache):
+class _KernelCache(FunctionCache):
     """Numba's own cache misses a change in another file, and fails on a full disk or a damaged file."""
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:

@@ -11,7 +11,7 @@ from tokbench.errors import TokbenchError
 
 # Patterns that are applied in turn. Each match is a pre-token, and so is each stretch between two matches.
 # With no pattern, a document is one pre-token.
-Split = tuple[str, ...]
+Patterns = tuple[str, ...]
 
 # All of these mean the same to tiktoken and to Hugging Face's Oniguruma.
 GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
@@ -62,7 +62,7 @@ LINES = (_LINE_PARTS + "[0-9]+", *_THREES_FROM_THE_RIGHT)
 # The same for tiktoken, which takes one pattern. Its look-ahead is too long to compile.
 LINES_IN_ONE = _LINE_PARTS + "[0-9]{1,3}(?=(?:[0-9]{3})*(?![0-9]))"
 
-NAMED: dict[str, Split] = {
+NAMED: dict[str, Patterns] = {
     "gpt2": (GPT2,),
     "cl100k": (CL100K,),
     "llama3": (CL100K,),
@@ -88,7 +88,7 @@ _ELEMENT = re.compile(
 )
 
 
-def named(name: str) -> Split:
+def named(name: str) -> Patterns:
     """The split of this name, or of `name` itself if it is a pattern. A bare word is a mistyped name."""
     key = name.lower().removesuffix("_base")
     if key not in NAMED and re.fullmatch(r"[\w-]*", name):
@@ -96,19 +96,19 @@ def named(name: str) -> Split:
     return NAMED.get(key, (name,))
 
 
-def fused(split: Split) -> Split:
+def fused(split: Patterns) -> Patterns:
     """An equal split in fewer patterns, if one is known. Each pattern costs the engine a pass."""
     if split[-2:] == DEEPSEEK[1:] and split[-3:-2] in [(rule,) for rule in DIGITS.values()]:
         return (*split[:-3], f"{split[-3]}|{_DEEPSEEK_IN_ONE}")
     return split
 
 
-def in_one_pattern(split: Split) -> Split:
+def in_one_pattern(split: Patterns) -> Patterns:
     """For tiktoken, which takes one. Any other split of several patterns comes back as it is."""
     return (LINES_IN_ONE,) if split == LINES else fused(split)
 
 
-def with_digits(split: Split, digits: str) -> Split:
+def with_digits(split: Patterns, digits: str) -> Patterns:
     """`split` with one of the rules in `DIGITS` in place of its own."""
     if split == LINES:
         return lines_for((DIGITS[digits],))
@@ -122,7 +122,7 @@ def with_digits(split: Split, digits: str) -> Split:
     return split
 
 
-def lines_for(split: Split) -> Split:
+def lines_for(split: Patterns) -> Patterns:
     """Whole lines, with numbers apart and in runs as long as `split` has them."""
     run = _longest_digit_run(split)
     if run == 3:
@@ -130,7 +130,7 @@ def lines_for(split: Split) -> Split:
     return (_BETWEEN_NUMBERS + (r"\p{N}+" if run is None else rf"\p{{N}}{{1,{run}}}"),)
 
 
-def digit_cuts(split: Split) -> Split:
+def digit_cuts(split: Patterns) -> Patterns:
     """Patterns that cut 0 to 9 as `split` does, and nothing else. They mean the same in the byte alphabet."""
     if split_text(_NUMBER, split) == split_text(_NUMBER, _THREES_FROM_THE_RIGHT):
         return _THREES_FROM_THE_RIGHT
@@ -138,7 +138,7 @@ def digit_cuts(split: Split) -> Split:
     return () if run is None else (f"[0-9]{{1,{run}}}",)
 
 
-def _longest_digit_run(split: Split) -> int | None:
+def _longest_digit_run(split: Patterns) -> int | None:
     """None if numbers stay whole."""
     runs = split_text(_NUMBER, split)
     return max(map(len, runs)) if len(runs) > 1 else None
@@ -165,7 +165,7 @@ def is_portable(pattern: str) -> bool:
     return not own_syntax and for_oniguruma(pattern) == pattern
 
 
-def split_text(text: str, split: Split) -> list[str]:
+def split_text(text: str, split: Patterns) -> list[str]:
     """One text's pre-tokens, by Hugging Face's regular expressions. It is slow, but needs no Numba."""
     pre_tokens = [text] if text else []
     for step in map(library_step, split):

@@ -11,7 +11,7 @@ from tokbench.display import utf8
 from tokbench.engine import sharding
 from tokbench.engine.aligning import find_spans
 from tokbench.engine.jit import Array
-from tokbench.engine.patterns import Split
+from tokbench.engine.patterns import Patterns
 from tokbench.engine.pre_tokenizer import split_padded
 from tokbench.engine.stages.editing import Stage, Text, apply_edits, edit
 from tokbench.engine.strings import ByteStrings
@@ -26,7 +26,7 @@ class Pipeline:
     stages: Sequence[Stage]
     # The stages where special tokens' names stand for those tokens.
     stages_with_special: Sequence[Stage]
-    split: Split
+    split: Patterns
     encode_shard: sharding.EncodeShard
     # None for a model that has only one segmentation.
     sample_shard: sharding.SampleShard | None

@@ -15,7 +15,7 @@ from tokbench.engine import patterns
 from tokbench.engine.automaton import DEAD, START, Automaton, compile_pattern
 from tokbench.engine.intrinsics import add_8, first_between, load_uint64
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
-from tokbench.engine.patterns import Split
+from tokbench.engine.patterns import Patterns
 from tokbench.engine.strings import ByteStrings, character_at, padded
 
 _HIGH_BITS = np.uint64(0x8080808080808080)
@@ -25,7 +25,7 @@ _BIT_COUNTS = _BITS.sum(axis=1, dtype=np.uint8)
 _BIT_PLACES = np.argsort(1 - _BITS, axis=1, kind="stable").astype(np.uint32).ravel()
 
 
-class Tables(NamedTuple):
+class SplitTables(NamedTuple):
     classes: Array
     # The automaton's own tables, with one more state for unmatched text.
     transitions: Array
@@ -41,7 +41,7 @@ class Tables(NamedTuple):
     ascii_pairs: Array
 
 
-def pre_tokenize(text: Array, documents: Array, split: Split) -> tuple[ByteStrings, Array]:
+def pre_tokenize(text: Array, documents: Array, split: Patterns) -> tuple[ByteStrings, Array]:
     """The pre-tokens of UTF-8 text; and each document's first pre-token, then the number of pre-tokens.
 
     `documents` holds the documents' edges, from 0 to the length of `text`.
@@ -49,7 +49,7 @@ def pre_tokenize(text: Array, documents: Array, split: Split) -> tuple[ByteStrin
     return split_padded(padded(text), documents, split)
 
 
-def split_padded(data: Array, documents: Array, split: Split) -> tuple[ByteStrings, Array]:
+def split_padded(data: Array, documents: Array, split: Patterns) -> tuple[ByteStrings, Array]:
     """`pre_tokenize`, for text that has room to spare at its end."""
     offsets, firsts = _non_empty(documents)
     for pattern in patterns.fused(split):
@@ -78,7 +78,7 @@ def _split_in_library(text: Array, parts: Array, pattern: str) -> Array:
 
 
 @lru_cache(maxsize=32)
-def _tables(automaton: Automaton) -> Tables:
+def _tables(automaton: Automaton) -> SplitTables:
     unmatched, columns = automaton.transitions.shape
     transitions = np.pad(automaton.transitions, ((0, 1), (0, 0)))
     accepts = np.pad(automaton.accepts, ((0, 1), (0, 0)))
@@ -110,11 +110,11 @@ def _tables(automaton: Automaton) -> Tables:
     by_byte = automaton.classes[:256].astype(np.uint16)
     ascii_pairs = by_byte[:128, None] + by_byte * np.uint16(columns)
     flat = pair_transitions.ravel(), pair_starts.ravel(), may_end.copy(), ascii_pairs.ravel()
-    return Tables(automaton.classes, transitions.astype(np.uint32), accepts, *flat)
+    return SplitTables(automaton.classes, transitions.astype(np.uint32), accepts, *flat)
 
 
 @inlined
-def _match_end(tables: Tables, data: Array, at: int, end: int) -> int:
+def _match_end(tables: SplitTables, data: Array, at: int, end: int) -> int:
     """Where the match that starts at `at` ends, or `at` if there is none."""
     state, match_end = START, at
     while at < end and state != DEAD:
@@ -131,7 +131,7 @@ def _match_end(tables: Tables, data: Array, at: int, end: int) -> int:
 
 @inlined
 def _run(
-    tables: Tables, data: Array, at: int, end: int, state: int, offsets: Array, count: int
+    tables: SplitTables, data: Array, at: int, end: int, state: int, offsets: Array, count: int
 ) -> tuple[int, bool]:
     """Note where pre-tokens start, for as long as the pair tables can.
 
@@ -171,7 +171,7 @@ def _run(
 
 
 @kernel
-def _split(tables: Tables, data: Array, parts: Array, offsets: Array, firsts: Array) -> int:
+def _split(tables: SplitTables, data: Array, parts: Array, offsets: Array, firsts: Array) -> int:
     """Write where each pre-token starts to `offsets`, and each part's first pre-token to `firsts`.
 
     Both close with an entry for the end. Returns the number of pre-tokens.

@@ -8,7 +8,7 @@ import numpy as np
 from tokbench.arrays import TextBlock, TokenBatch
 from tokbench.engine.automaton import safe_cut
 from tokbench.engine.jit import Array
-from tokbench.engine.patterns import Split
+from tokbench.engine.patterns import Patterns
 from tokbench.engine.pre_tokenizer import pre_tokenize
 from tokbench.engine.strings import ByteStrings, with_room
 from tokbench.parallel import ordered_map, worker_count
@@ -21,7 +21,7 @@ SampleShard = Callable[[float, np.random.Generator, ByteStrings], tuple[Array, A
 _LEAST_SHARD, MOST_SHARD = 1 << 17, 1 << 20
 
 
-def encode_block(block: TextBlock, split: Split, encode: EncodeShard) -> TokenBatch:
+def encode_block(block: TextBlock, split: Patterns, encode: EncodeShard) -> TokenBatch:
     """Each document's ids."""
     cuts = np.fromiter(_cuts(block, split), np.int64)
     # A cut counts as a document's edge until the ids are joined.
@@ -68,7 +68,7 @@ def _shard_size(size: int) -> int:
     return min(max(size // (8 * worker_count()), _LEAST_SHARD), MOST_SHARD)
 
 
-def _cuts(block: TextBlock, split: Split) -> Iterator[int]:
+def _cuts(block: TextBlock, split: Patterns) -> Iterator[int]:
     """Where the shards after the first start: at a document's end if that is near, or else inside it."""
     at, size, shard = 0, len(block.data), _shard_size(len(block.data))
     while size - at > 3 * shard // 2:

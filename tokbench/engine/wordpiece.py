@@ -11,7 +11,7 @@ from tokbench.engine.stages.spaces import after_spaces, space_table
 from tokbench.engine.strings import ByteStrings, Lookup, allocate_ids, find, previous_character
 
 
-class Tables(NamedTuple):
+class WordPieceTables(NamedTuple):
     # The tokens that can open a word, and those that go on with one, without their prefix.
     opening: Lookup
     continuing: Lookup
@@ -27,7 +27,9 @@ class WordPieceEncoder:
     def __init__(self, ids: Mapping[bytes, int], prefix: bytes, unk_id: int, max_word_length: int) -> None:
         continuing = {token[len(prefix) :]: id for token, id in ids.items() if token.startswith(prefix)}
         opening, rest = (Lookup.of(ByteStrings.of([*each]), [*each.values()]) for each in (ids, continuing))
-        self._tables = Tables(opening, rest, max(map(len, ids)), space_table(), unk_id, max_word_length)
+        self._tables = WordPieceTables(
+            opening, rest, max(map(len, ids)), space_table(), unk_id, max_word_length
+        )
         self._caches = CachePool()
 
     def encode_shard(self, pre_tokens: ByteStrings) -> tuple[Array, Array]:
@@ -49,7 +51,7 @@ def _find_longest(tokens: Lookup, data: Array, start: int, end: int) -> tuple[in
 
 
 @inlined
-def _encode_word(tables: Tables, data: Array, start: int, end: int, ids: Array, first: int) -> int:
+def _encode_word(tables: WordPieceTables, data: Array, start: int, end: int, ids: Array, first: int) -> int:
     """Write a word's ids from `ids[first]` on. Returns where they end."""
     length = 0
     if end - start > tables.max_word_length:
@@ -69,7 +71,12 @@ def _encode_word(tables: Tables, data: Array, start: int, end: int, ids: Array, 
 
 @kernel
 def _encode_cached(
-    tables: Tables, cache: Cache, pre_tokens: ByteStrings, found: Array, ids: Array, id_offsets: Array
+    tables: WordPieceTables,
+    cache: Cache,
+    pre_tokens: ByteStrings,
+    found: Array,
+    ids: Array,
+    id_offsets: Array,
 ) -> None:
     """Write the ids of pre-token `i` to `ids[id_offsets[i]:id_offsets[i + 1]]`. `found` is scratch."""
     data, offsets = pre_tokens

@@ -97,7 +97,7 @@ class Audit:
         return dict(fields.pop("statistics")) | fields
 
 
-class Vocabulary:
+class VocabularyIndex:
     """A tokenizer's vocabulary, indexed for questions. `limit` bounds the entries listed, never a count."""
 
     def __init__(self, tokenizer: TokenizerLike) -> None:
@@ -182,7 +182,7 @@ class Vocabulary:
         return Use(corpus.name, int(counts.sum()), self._found(unused, limit))
 
     def overlap(self, other: TokenizerLike, limit: int = 10) -> Overlap:
-        there = Vocabulary(other)
+        there = VocabularyIndex(other)
         ours, theirs = self._spellings(), there._spellings()
         shared = len(ours.keys() & theirs.keys())
         return Overlap(
@@ -276,7 +276,7 @@ def audit(
     limit: int = 10,
 ) -> Audit:
     """A vocabulary's statistics and faults; also its use on a `corpus` and its overlap with another."""
-    vocabulary = Vocabulary(tokenizer)
+    vocabulary = VocabularyIndex(tokenizer)
     overlap = None if against is None else vocabulary.overlap(against, limit)
     use = None if corpus is None else vocabulary.use(corpus, limit)
     return Audit(

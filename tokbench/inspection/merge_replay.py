@@ -102,7 +102,7 @@ def merge_rules(tokenizer: Tokenizer) -> MergeRules:
 
 
 @dataclass(frozen=True)
-class Step:
+class MergeStep:
     """One merge, wherever it applies. It has more than two parts where a whole pre-token is looked up."""
 
     parts: tuple[int, ...]
@@ -122,7 +122,7 @@ class Replay:
     vocab_size: int
     # Before any merge: the id of the token that starts at each byte.
     start: dict[int, int]
-    steps: list[Step]
+    steps: list[MergeStep]
 
     @property
     def ids(self) -> list[int]:
@@ -159,7 +159,7 @@ class Replay:
         def moved(places: list[tuple[int, int]]) -> list[tuple[int, int]]:
             return [(left - start, right - start) for left, right in places if start <= left < end]
 
-        steps = [Step(step.parts, step.id, step.vocab_size, moved(step.places)) for step in self.steps]
+        steps = [MergeStep(step.parts, step.id, step.vocab_size, moved(step.places)) for step in self.steps]
         tokens = {at - start: self.start[at] for at in range(start, end) if at in self.start}
         return replace(self, text=self.text.encode()[start:end].decode(), start=tokens, steps=steps)
 
@@ -196,7 +196,7 @@ def replay_merges(tokenizer: TokenizerLike, text: str, vocab_size: int | None = 
             f"{tokenizer.vocab_size} tokens, not {size}."
         )
     pre_tokens = list(filter(None, rules.pre_tokens(text)))
-    merger = _Merger(rules, pre_tokens, size)
+    merger = _MergeRecorder(rules, pre_tokens, size)
     start = dict(merger.ids)
     seen = b"".join(data for _, data in chain.from_iterable(pre_tokens))
     replay = Replay(tokenizer, seen.decode(errors="ignore"), rules.smallest_size, size, start, merger.run())
@@ -219,7 +219,7 @@ def cut_passage(replays: list[Replay], length: int, holding: tuple[int, int] = (
     return [replay.between(start, end) for replay in replays]
 
 
-class _Merger:
+class _MergeRecorder:
     """Tokens as a linked list, keyed by their first bytes. All pre-tokens share one heap, so that a merge
     happens everywhere in one step; within a pre-token, the order is still the library's."""
 
@@ -233,9 +233,9 @@ class _Merger:
         self._borders = [edges[count] for count in accumulate(map(len, pre_tokens), initial=0)]
         self._border_set = set(self._borders)
         self._heap: list[tuple[float, int, int, int, int]] = []
-        self._steps: list[Step] = []
+        self._steps: list[MergeStep] = []
 
-    def run(self) -> list[Step]:
+    def run(self) -> list[MergeStep]:
         for start in self.ids:
             self._push_pair(start)
         while self._heap:
@@ -265,5 +265,5 @@ class _Merger:
         parts = (self.ids[start], *map(self.ids.pop, starts[1:]))
         self.ids[start], self._ends[start], self._previous[end] = id, end, start
         if not self._steps or self._steps[-1].parts != parts:
-            self._steps.append(Step(parts, id, self._rules.sizes.get(id, self._rules.smallest_size), []))
+            self._steps.append(MergeStep(parts, id, self._rules.sizes.get(id, self._rules.smallest_size), []))
         self._steps[-1].places.append((start, end))

@@ -52,7 +52,7 @@ class Layer(nn.Module):
         return x + functional.linear(gated, self.down)
 
 
-class Decoder(nn.Module):
+class Transformer(nn.Module):
     """Before any training, it predicts each token in proportion to its count in `prior`."""
 
     def __init__(self, shape: ModelShape, prior: Tensor, seed: int) -> None:

@@ -12,7 +12,7 @@ from torch.nn import functional
 from tokbench.arrays import Ids, Offsets, TokenBatch
 from tokbench.evaluation.model_shape import ModelShape
 from tokbench.evaluation.scoring import Floats
-from tokbench.neural.decoder import Decoder
+from tokbench.neural.decoder import Transformer
 from tokbench.neural.jobs import CURVE_POINTS, Job, Outcome
 
 # The rates of the output layer and of the layers hold at a width of 64, and fall as the model widens.
@@ -30,8 +30,8 @@ _LOGITS_AT_ONCE = 2_000_000
 
 def run_job(job: Job, device: torch.device, advance: Callable[[int], None]) -> Outcome:
     """Train and score. `advance` is told the FLOPs of each step, and may raise to stop the job."""
-    classes = Classes(job)
-    model = Decoder(job.shape, torch.from_numpy(classes.prior), job.seed).to(device)
+    classes = TokenClasses(job)
+    model = Transformer(job.shape, torch.from_numpy(classes.prior), job.seed).to(device)
     filled = np.flatnonzero(job.test.lengths)
     sample = filled[::_CURVE_STRIDE]
     curve = [score(model, classes, job.test, sample).sum() for _ in train(model, classes, job, advance)]
@@ -41,7 +41,7 @@ def run_job(job: Job, device: torch.device, advance: Callable[[int], None]) -> O
     return Outcome(bits.astype(np.float64), np.array(curve) * bits.sum() / curve[-1])
 
 
-class Classes:
+class TokenClasses:
     """What the model tells apart: each token that it trains on, and one class for all the others.
 
     Tokens that are never seen start with the same output weights and get the same gradients, so a single
@@ -56,7 +56,9 @@ class Classes:
         self.prior = np.bincount(self.of_token, counts + 1.0)
 
 
-def train(model: Decoder, classes: Classes, job: Job, advance: Callable[[int], None]) -> Iterator[None]:
+def train(
+    model: Transformer, classes: TokenClasses, job: Job, advance: Callable[[int], None]
+) -> Iterator[None]:
     """Take the job's steps, pausing at each point of the learning curve."""
     steps = job.steps()
     output: list[Tensor] = [model.output, model.output_bias]
@@ -106,7 +108,7 @@ def inclusion_chances(weights: Floats, targets: Offsets, count: int) -> Floats:
 
 
 def sampled_loss(
-    model: Decoder, states: Tensor, targets: Offsets, chances: Floats, random: np.random.Generator
+    model: Transformer, states: Tensor, targets: Offsets, chances: Floats, random: np.random.Generator
 ) -> Tensor:
     """Cross-entropy over a sample of the classes, since the full output layer takes most of the time.
 
@@ -121,7 +123,7 @@ def sampled_loss(
 
 
 @torch.inference_mode()
-def score(model: Decoder, classes: Classes, contexts: TokenBatch, rows: Offsets) -> Floats:
+def score(model: Transformer, classes: TokenClasses, contexts: TokenBatch, rows: Offsets) -> Floats:
     """The bits of each token of the contexts in `rows`, under the full softmax."""
     batches = math.ceil(contexts.lengths[rows].sum() * len(classes.sizes) / _LOGITS_AT_ONCE)
     bits = []
@@ -143,12 +145,14 @@ def padded(contexts: TokenBatch, rows: Offsets) -> tuple[Ids, Ids, NDArray[np.bo
     return inputs, targets, positions < ends[:, None]
 
 
-def _states(model: Decoder, classes: Classes, contexts: TokenBatch, rows: Offsets) -> tuple[Tensor, Offsets]:
+def _states(
+    model: Transformer, classes: TokenClasses, contexts: TokenBatch, rows: Offsets
+) -> tuple[Tensor, Offsets]:
     """For every token of these contexts, the state that predicts it, and its class."""
     inputs, targets, inside = padded(contexts, rows)
     states = model(_tensor(classes.of_token[inputs], model)).flatten(0, 1)
     return states.index_select(0, _tensor(np.flatnonzero(inside), model)), classes.of_token[targets[inside]]
 
 
-def _tensor(array: NDArray[np.generic], model: Decoder) -> Tensor:
+def _tensor(array: NDArray[np.generic], model: Transformer) -> Tensor:
     return torch.from_numpy(array).to(model.output.device)

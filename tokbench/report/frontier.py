@@ -18,7 +18,7 @@ _WIDEST_LINEAR_RANGE = 3
 
 
 @dataclass(frozen=True)
-class Label:
+class MarkLabel:
     """A name, `dx` and `dy` pixels from its mark. With a negative `dx`, it ends there."""
 
     text: str
@@ -33,7 +33,7 @@ class FrontierChart:
     # The marks that no other beats on both axes, from left to right.
     frontier: list[Marker]
     # By the CSS class of the page width that they are laid out for.
-    labels: dict[str, list[Label]]
+    labels: dict[str, list[MarkLabel]]
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def frontier_chart(evaluation: Evaluation, hues: dict[str, int]) -> FrontierChar
     return FrontierChart(chart, frontier, labels)
 
 
-def _place_labels(chart: Chart, width: int, height: int) -> list[Label]:
+def _place_labels(chart: Chart, width: int, height: int) -> list[MarkLabel]:
     """Each name takes the nearest free place, the frontier's first. One that finds none has only a tooltip.
 
     A wider plot only moves the marks apart, so names that are clear at this width are clear at any larger.
@@ -93,6 +93,6 @@ def _place_labels(chart: Chart, width: int, height: int) -> list[Label]:
         for dx, dy, box in places:
             if not any(map(box.overlaps, taken)):
                 taken.append(box)
-                labels.append(Label(text, series.marks[0], dx, dy))
+                labels.append(MarkLabel(text, series.marks[0], dx, dy))
                 break
     return labels

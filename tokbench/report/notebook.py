@@ -12,7 +12,7 @@ from tokbench.tokenizers import TokenizerLike
 _CHARACTERS_PER_LINE, _MARGINS, _TALLEST = 35, 90, 760
 
 
-class Segmentation(segments.Segmentation):
+class NotebookSegmentation(segments.Segmentation):
     def _repr_html_(self) -> str:
         view = segments_html(self)
         lines = sum(len(line) // _CHARACTERS_PER_LINE + 1 for line in self.text.splitlines())
@@ -20,14 +20,14 @@ class Segmentation(segments.Segmentation):
         return framed(page, min(lines * view.line_height + _MARGINS, _TALLEST))
 
 
-class Vocabulary(audit.Vocabulary):
+class Vocabulary(audit.VocabularyIndex):
     """A tokenizer's vocabulary, indexed for questions."""
 
     def _repr_html_(self) -> str:
         return framed(render("vocabulary.html", statistics=self.statistics()), 480)
 
 
-class Sweep(size_curve.Sweep):
+class NotebookSweep(size_curve.Sweep):
     def to_html(self) -> str:
         from tokbench.report.page import sweep_html  # It imports all that a comparison's page needs.
 
@@ -37,6 +37,8 @@ class Sweep(size_curve.Sweep):
         return framed(self.to_html())
 
 
-def segment(text: str, tokenizers: Mapping[str, TokenizerLike] | Iterable[TokenizerLike]) -> Segmentation:
+def segment(
+    text: str, tokenizers: Mapping[str, TokenizerLike] | Iterable[TokenizerLike]
+) -> NotebookSegmentation:
     """How each tokenizer cuts `text`, where they disagree, and what each one loses."""
-    return Segmentation(text, segments.segment(text, tokenizers).rows)
+    return NotebookSegmentation(text, segments.segment(text, tokenizers).rows)

@@ -7,7 +7,7 @@ from typing import Any
 from tokbench.display import visible
 from tokbench.evaluation.results import Evaluation, TokenizerResult
 from tokbench.evaluation.size_curve import Sweep
-from tokbench.inspection.audit import Statistics, Vocabulary
+from tokbench.inspection.audit import Statistics, VocabularyIndex
 from tokbench.inspection.segments import segment
 from tokbench.report import advice, charts, result_tables
 from tokbench.report.content import Report
@@ -28,7 +28,7 @@ def comparison_html(report: Report) -> str:
         visible(each.name): {"hue": hues[each.name], **_look(each, evaluation)}
         for each in evaluation.tokenizers
     }
-    vocabularies = {name: Vocabulary(each).statistics(limit=3) for name, each in tokenizers.items()}
+    vocabularies = {name: VocabularyIndex(each).statistics(limit=3) for name, each in tokenizers.items()}
     return render(
         "report.html",
         report=report,

@@ -20,7 +20,7 @@ _ROW_HEIGHT, _NOTE_HEIGHT, _LINE_GAP, _BASELINE = 30, 10, 20, 29
 _LONGEST_LABEL = 13
 
 
-class Label(NamedTuple):
+class RowLabel(NamedTuple):
     name: str
     short: str
     hue: str
@@ -28,10 +28,10 @@ class Label(NamedTuple):
 
 
 @dataclass(frozen=True)
-class View:
+class HtmlSegments:
     """What the macro `cuts` of templates/segments.html draws."""
 
-    labels: list[Label]
+    labels: list[RowLabel]
     line_height: int
     # Each column's HTML, already escaped.
     columns: list[str]
@@ -47,12 +47,12 @@ class View:
         return Markup(macros("segments.html").cuts(self))
 
 
-def segments_html(segmentation: Segmentation) -> View:
+def segments_html(segmentation: Segmentation) -> HtmlSegments:
     """Put the result in a template as `{{ view }}`, on a page that has segments.css."""
     labels, styles, top = [], [], 0
     shorts = shorten_apart([row.name for row in segmentation.rows], _LONGEST_LABEL)
     for hue, (row, short) in enumerate(zip(segmentation.rows, shorts, strict=True)):
-        labels.append(Label(visible(row.name), short, f"h{hue % HUES}", top + _BASELINE))
+        labels.append(RowLabel(visible(row.name), short, f"h{hue % HUES}", top + _BASELINE))
         styles.append(labels[-1].hue)
         top += _ROW_HEIGHT
         if _has_notes(row):
@@ -60,7 +60,7 @@ def segments_html(segmentation: Segmentation) -> View:
             top += _NOTE_HEIGHT
     columns, text = columns_of(segmentation), segmentation.text
     drawn = [_column(column, styles, text[column.end - 1] == "\n") for column in columns]
-    return View(labels, top + _LINE_GAP, drawn, [*(column.start for column in columns), len(text)])
+    return HtmlSegments(labels, top + _LINE_GAP, drawn, [*(column.start for column in columns), len(text)])
 
 
 def key_html() -> Markup:

@@ -11,7 +11,7 @@ from typing import Any
 from tokbench.checks import as_list, choice
 from tokbench.cleaning import CleaningReport
 from tokbench.corpus import Corpus, CorpusLike, Mixture, balance, hold_out, mix
-from tokbench.corpus.split import Split
+from tokbench.corpus.split import HeldOutSplit
 from tokbench.errors import TokbenchError
 from tokbench.evaluation.model_shape import ModelShape
 from tokbench.evaluation.registry import goals
@@ -153,7 +153,7 @@ def _marked_held_out(comparison: Comparison, trained: dict[str, Tokenizer]) -> C
     return comparison.with_report(evaluation=replace(evaluation, tokenizers=results))
 
 
-def _describe(split: Split, scored: Corpus) -> str:
+def _describe(split: HeldOutSplit, scored: Corpus) -> str:
     description = (
         f"{split.train.summary.bytes:,} bytes are trained on and {split.test.summary.bytes:,} held out"
     )

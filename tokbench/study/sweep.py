@@ -41,7 +41,7 @@ def sweep(
     options: Mapping[str, Any] | None = None,
     max_memory: int | str | None = None,
     seed: int = 0,
-) -> notebook.Sweep:
+) -> notebook.NotebookSweep:
     """Count the tokens of `test`, or of a held-out tenth of `corpus`, for each kind at each size.
 
     With a `model` such as "512x8", also find the size at which it spends the fewest FLOPs on a byte.
@@ -60,7 +60,7 @@ def sweep(
             log.warning("About %.0f%% of the test text is in the training text, which flatters.", 100 * share)
 
     scored = balance(scored, seed, "scoring", logging.INFO)
-    result = notebook.Sweep([], shape)
+    result = notebook.NotebookSweep([], shape)
     for kind in found:
         plan = partial(
             Training.plan, kind, train, options=settings[kind.name], max_memory=max_memory, seed=seed

@@ -44,14 +44,14 @@ class ByteLevelBPE:
     tokens: list[bytes]
     # Rows of left, right and result, in rank order.
     merges: NDArray[np.int32]
-    split: patterns.Split
+    split: patterns.Patterns
     # Whether a pre-token that is a token gets that id even where the merges don't lead to it.
     ignore_merges: bool = False
     # Special tokens' texts, which no new token may be spelt like.
     reserved: tuple[str, ...] = ()
 
     @classmethod
-    def of_bytes(cls, split: patterns.Split, reserved: Iterable[str] = ()) -> "ByteLevelBPE":
+    def of_bytes(cls, split: patterns.Patterns, reserved: Iterable[str] = ()) -> "ByteLevelBPE":
         """Where training starts: the 256 bytes and no merges."""
         tokens = [bytes([byte]) for byte in BYTE_ORDER]
         return cls(tokens, np.zeros((0, 3), np.int32), split, reserved=tuple(reserved))
@@ -160,7 +160,7 @@ class ByteLevelBPE:
         return {name: value for name, value in vars(self).items() if name != "encoder"}
 
 
-def byte_level_steps(split: patterns.Split, add_prefix_space: bool = False) -> tuple[Step, ...]:
+def byte_level_steps(split: patterns.Patterns, add_prefix_space: bool = False) -> tuple[Step, ...]:
     """The pre-tokenizer that makes this split."""
     # ByteLevel has GPT-2's pattern built in.
     ends_in_gpt2 = bool(split) and split[-1] in (patterns.GPT2, patterns.TIKTOKEN_GPT2)
@@ -174,7 +174,7 @@ def require(condition: Any) -> None:
         raise NotCompiledError
 
 
-def plain_split(model: BPE) -> patterns.Split | None:
+def plain_split(model: BPE) -> patterns.Patterns | None:
     """The split of a byte-level BPE that has a plain one, whatever its normalizer and added tokens."""
     match model.pre_tokenizer:
         case [*steps, ByteLevel(add_prefix_space=False) as byte_level] if not model.has_affixes:
@@ -183,7 +183,7 @@ def plain_split(model: BPE) -> patterns.Split | None:
     return None
 
 
-def read_split(steps: Sequence[Step], byte_level: ByteLevel) -> patterns.Split:
+def read_split(steps: Sequence[Step], byte_level: ByteLevel) -> patterns.Patterns:
     split = tuple(map(read_pattern, steps))
     return (*split, patterns.GPT2) if byte_level.use_regex else split
 

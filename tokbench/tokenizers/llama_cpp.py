@@ -22,7 +22,7 @@ class TokenType(IntEnum):
 class PreTokenizer:
     # An export is given the first.
     names: tuple[str, ...]
-    split: patterns.Split
+    split: patterns.Patterns
     ignore_merges: bool = False
 
 

@@ -141,7 +141,7 @@ class TiktokenTokenizer(LibraryTokenizer):
         return tokenizer_json.write(replace(listed, normalizer=self._normalizer))
 
 
-def tiktoken_pattern(split: patterns.Split) -> str:
+def tiktoken_pattern(split: patterns.Patterns) -> str:
     """A split of at most one pattern, written so that tiktoken keeps the text between matches too."""
     if not split:
         return r"[\s\S]+"

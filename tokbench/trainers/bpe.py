@@ -6,7 +6,7 @@ from typing import Any
 
 from tokbench.corpus import Corpus
 from tokbench.engine import patterns
-from tokbench.engine.patterns import Split
+from tokbench.engine.patterns import Patterns
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers.alphabet import BYTE_ALPHABET
 from tokbench.tokenizers.byte_level import ByteLevelBPE
@@ -57,7 +57,7 @@ def _train_superword(
     return _as_tokenizer(_merge_up_to(replace(words, split=second), corpus, size, limits))
 
 
-def initial_vocabulary(split: Split, special_tokens: Sequence[str], longest: int | None) -> ByteLevelBPE:
+def initial_vocabulary(split: Patterns, special_tokens: Sequence[str], longest: int | None) -> ByteLevelBPE:
     """The bytes alone."""
     special = list(dict.fromkeys(special_tokens))
     if clash := set(special) & set(BYTE_ALPHABET):
@@ -74,7 +74,7 @@ def ordinary_size(start: ByteLevelBPE, vocab_size: int) -> int:
     return vocab_size - len(start.reserved)
 
 
-def checked_split(name: str, digits: str | None = None) -> Split:
+def checked_split(name: str, digits: str | None = None) -> Patterns:
     """The split that the options name, if a tokenizer.json can hold it."""
     split = patterns.named(name)
     for pattern in split:

@@ -38,7 +38,7 @@ def _train_sizes(
 ) -> Iterator[HuggingFaceTokenizer]:
     from tokbench.engine.counting import count_pre_tokens
     from tokbench.engine.unigram.candidates import find_candidates
-    from tokbench.engine.unigram.pruning import Pruning
+    from tokbench.engine.unigram.pruning import Pruner
 
     if likelihood > 1:
         raise TokbenchError(
@@ -49,7 +49,7 @@ def _train_sizes(
     counted = count_pre_tokens(corpus, start.split)
     merges = min(_CANDIDATES_PER_TOKEN * largest, MOST_TOKENS - len(start.tokens))
     candidates = find_candidates(counted, start.tokens, start.reserved_spellings, merges, max_token_length)
-    pruning = Pruning(counted, candidates, likelihood)
+    pruning = Pruner(counted, candidates, likelihood)
     del counted
     for size in sizes:
         pruning.prune_to(ordinary_size(start, size))

@@ -28,7 +28,7 @@ from tokbench.trainers.kind import check_size
 from tokbench.validation import validating
 from tokbench.web import views
 from tokbench.web.guard import Guard
-from tokbench.web.jobs import Job, Jobs
+from tokbench.web.jobs import TrainingJob, TrainingJobs
 from tokbench.web.store import TokenizerStore
 from tokbench.web.uploads import LARGEST_UPLOAD, MOST_FILES
 
@@ -46,7 +46,7 @@ _REPORT_POLICY = (
 def create_app(store: TokenizerStore, host: str) -> Starlette:
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[dict[str, Any]]:
-        jobs = Jobs(store)
+        jobs = TrainingJobs(store)
         try:
             yield {"store": store, "jobs": jobs}
         finally:
@@ -151,8 +151,8 @@ def _download(request: Request) -> Response:
     return Response(job.zipped(only), media_type="application/zip")
 
 
-def _finished(request: Request) -> Job:
-    job: Job | None = request.state.jobs.finished
+def _finished(request: Request) -> TrainingJob:
+    job: TrainingJob | None = request.state.jobs.finished
     if job is None or job.id != request.path_params["id"]:
         raise HTTPException(404, "That result is gone: the playground keeps only the latest.")
     return job

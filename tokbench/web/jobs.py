@@ -21,7 +21,7 @@ from tokbench.files import scratch_folder
 from tokbench.parallel import kill_tree
 from tokbench.tokenizers import load, saved_models
 from tokbench.web.store import TokenizerStore
-from tokbench.web.uploads import Files, Uploads
+from tokbench.web.uploads import NamedFiles, Uploads
 
 # Messages are written for the command line, and the page has boxes in place of its flags.
 _PAGE_WORDING = {
@@ -36,10 +36,10 @@ _NO_RESULT = (
 )
 
 
-class Job:
+class TrainingJob:
     """Its state goes from "running" to "finished", "failed" or "cancelled"."""
 
-    def __init__(self, root: Path, options: dict[str, Any], files: Files) -> None:
+    def __init__(self, root: Path, options: dict[str, Any], files: NamedFiles) -> None:
         self.id, self.state = secrets.token_hex(8), "running"
         self.folder = root / self.id
         # What the process last wrote: see `trainer.py`.
@@ -117,24 +117,24 @@ class Job:
         return self.uploads.restore_names(message)
 
 
-class Jobs:
+class TrainingJobs:
     """Keeps the latest job, and the latest that finished: a failure loses no earlier result."""
 
     def __init__(self, store: TokenizerStore) -> None:
         self.root, self._store = scratch_folder("playground"), store
-        self.latest: Job | None = None
-        self.finished: Job | None = None
+        self.latest: TrainingJob | None = None
+        self.finished: TrainingJob | None = None
         self._follower: threading.Thread | None = None
         self._starting = threading.Lock()
 
-    def start(self, options: dict[str, Any], files: Files) -> None:
+    def start(self, options: dict[str, Any], files: NamedFiles) -> None:
         """`options` are keywords of `trainer.main`."""
         with self._starting:
             if self.latest and self.latest.state == "running":
                 raise TokbenchError(
                     f"{self.latest.uploads.title} is still being trained on. Wait, or cancel."
                 )
-            self.latest = Job(self.root, options, files)
+            self.latest = TrainingJob(self.root, options, files)
             self._follower = threading.Thread(target=self._follow, args=(self.latest,), daemon=True)
             self._follower.start()
 
@@ -151,8 +151,8 @@ class Jobs:
             "finished": self.finished.to_json() if self.finished else None,
         }
 
-    def _follow(self, job: Job) -> None:
-        stale: Job | None = job
+    def _follow(self, job: TrainingJob) -> None:
+        stale: TrainingJob | None = job
         try:
             if job.follow():
                 self._store.set_trained({f"new/{name}": load(path) for name, path in job.models.items()})

@@ -12,7 +12,7 @@ from typing import Any
 from tokbench.corpus import sample_path
 from tokbench.display import excerpt, visible
 from tokbench.errors import TokbenchError
-from tokbench.inspection.audit import Statistics, Vocabulary
+from tokbench.inspection.audit import Statistics, VocabularyIndex
 from tokbench.inspection.merge_replay import has_merges
 from tokbench.progress import log
 from tokbench.tokenizers import Tokenizer, load, saved_models
@@ -30,7 +30,7 @@ class StoredTokenizer:
     origin: str
 
     def __post_init__(self) -> None:
-        self.vocabulary = Vocabulary(self.tokenizer)
+        self.vocabulary = VocabularyIndex(self.tokenizer)
         self.tokenizer.segment("宝玉 a")  # Builds its tables now, rather than at the first keystroke.
 
     @cached_property

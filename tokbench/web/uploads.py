@@ -12,11 +12,11 @@ LARGEST_UPLOAD = 200_000_000
 MOST_FILES = 10_000
 
 # Each with its name.
-Files = list[tuple[str, IO[bytes]]]
+NamedFiles = list[tuple[str, IO[bytes]]]
 
 
 class Uploads:
-    def __init__(self, folder: Path, files: Files) -> None:
+    def __init__(self, folder: Path, files: NamedFiles) -> None:
         self._folder = folder
         folder.mkdir(parents=True)
         # By the name that each is stored under.

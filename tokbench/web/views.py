@@ -44,10 +44,10 @@ def _check_text(text: str) -> str:
     return text
 
 
-Text = Annotated[str, AfterValidator(_check_text)]
+LimitedText = Annotated[str, AfterValidator(_check_text)]
 
 
-def segment(store: TokenizerStore, /, text: Text, tokenizers: list[str]) -> Json:
+def segment(store: TokenizerStore, /, text: LimitedText, tokenizers: list[str]) -> Json:
     named = _look_up(store, tokenizers)
     return _render(segments.segment(text, named), list(named.values()))
 
@@ -78,7 +78,7 @@ def decode(store: TokenizerStore, /, tokenizer: str, ids: str) -> Json:
     return {"text": store[tokenizer].tokenizer.decode(parsed)}
 
 
-def merges(store: TokenizerStore, /, tokenizer: str, text: Text, step: int = 1) -> Json:
+def merges(store: TokenizerStore, /, tokenizer: str, text: LimitedText, step: int = 1) -> Json:
     """The cuts before and after one step, and the steps around it."""
     replay = _replay(store[tokenizer].tokenizer, text)
     count, names = len(replay.steps), replay.tokenizer.tokens
@@ -101,7 +101,7 @@ def merges(store: TokenizerStore, /, tokenizer: str, text: Text, step: int = 1) 
     return progress | {"is_whole": passage.text == replay.text} | _render_stages(stages)
 
 
-def resize(store: TokenizerStore, /, tokenizer: str, text: Text, size: int | None = None) -> Json:
+def resize(store: TokenizerStore, /, tokenizer: str, text: LimitedText, size: int | None = None) -> Json:
     """The cuts with a smaller vocabulary, over those with the whole one."""
     whole = _replay(store[tokenizer].tokenizer, text)
     least, most = whole.smallest_size, whole.vocab_size

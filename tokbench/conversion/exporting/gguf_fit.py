@@ -64,7 +64,7 @@ def find_fit(tokenizer: Tokenizer) -> Fit:
     )
 
 
-def _fit_byte_level(tokenizer: Tokenizer, model: BPE, split: patterns.Split) -> Fit:
+def _fit_byte_level(tokenizer: Tokenizer, model: BPE, split: patterns.Patterns) -> Fit:
     same = [BY_NAME["superbpe"]] if split in _SUPERWORD_SPLITS else []
     same += [each for each in PRE_TOKENIZERS if split in (each.split, patterns.fused(each.split))]
     if not same:
@@ -101,7 +101,7 @@ class _NoSuchSplit(Inexact):
     """Finding the nearest takes a moment, so that waits until somebody reads the message."""
 
     def __str__(self) -> str:
-        def cuts(split: patterns.Split) -> set[int]:
+        def cuts(split: patterns.Patterns) -> set[int]:
             return set(accumulate(map(len, patterns.split_text("\n".join(EDGE_CASES), split))))
 
         own = cuts(self.args[0])

@@ -31,7 +31,7 @@ class MergeTables(NamedTuple):
     characters: Array
 
 
-class Batch(NamedTuple):
+class MergeBatch(NamedTuple):
     """A cell for each starting token, and a gap around each pre-token."""
 
     cells: Array  # A token's id, at its first cell.
@@ -62,7 +62,7 @@ def _starting_tokens(tables: MergeTables, data: Array, at: int, end: int, cells:
 
 
 @inlined
-def _merge_at(pairs: PairTable, batch: Batch, place: int, rank: int) -> tuple[int, int]:
+def _merge_at(pairs: PairTable, batch: MergeBatch, place: int, rank: int) -> tuple[int, int]:
     """Merge the pair at `place`. Returns the other two places whose keys have changed."""
     cells, spans, keys = batch.cells, batch.spans, batch.keys
     first = unsigned(place)
@@ -77,7 +77,7 @@ def _merge_at(pairs: PairTable, batch: Batch, place: int, rank: int) -> tuple[in
 
 
 @inlined
-def _merge_short(pairs: PairTable, batch: Batch, active: int) -> None:
+def _merge_short(pairs: PairTable, batch: MergeBatch, active: int) -> None:
     starts, sizes, bests = batch.starts, batch.sizes, batch.bests
     while active:
         kept = 0
@@ -98,7 +98,7 @@ def _merge_short(pairs: PairTable, batch: Batch, active: int) -> None:
 
 
 @inlined
-def _build_tree(batch: Batch, start: int, size: int) -> None:
+def _build_tree(batch: MergeBatch, start: int, size: int) -> None:
     """Each node of the tree holds the least key below it, above that key's place. Node 1 is the root."""
     tree = batch.tree
     for step in range(size):
@@ -108,7 +108,7 @@ def _build_tree(batch: Batch, start: int, size: int) -> None:
 
 
 @inlined
-def _update_tree(batch: Batch, start: int, size: int, changed: int) -> None:
+def _update_tree(batch: MergeBatch, start: int, size: int, changed: int) -> None:
     tree, node, least = batch.tree, size + changed - start, signed(batch.keys[changed]) << 32 | changed
     while node and tree[node] != least:
         tree[node] = least
@@ -117,7 +117,7 @@ def _update_tree(batch: Batch, start: int, size: int, changed: int) -> None:
 
 
 @inlined
-def _merge_root(pairs: PairTable, batch: Batch, start: int, size: int) -> None:
+def _merge_root(pairs: PairTable, batch: MergeBatch, start: int, size: int) -> None:
     place = batch.tree[1] & 0xFFFFFFFF
     before, second = _merge_at(pairs, batch, place, batch.tree[1] >> (32 + _PLACE_BITS))
     for changed in (max(before, start), place, second):
@@ -125,7 +125,7 @@ def _merge_root(pairs: PairTable, batch: Batch, start: int, size: int) -> None:
 
 
 @inlined
-def _merge_long(pairs: PairTable, batch: Batch, start: int, size: int) -> None:
+def _merge_long(pairs: PairTable, batch: MergeBatch, start: int, size: int) -> None:
     _build_tree(batch, start, size)
     while batch.tree[1] >> 32 < _NO_KEY:
         _merge_root(pairs, batch, start, size)
@@ -133,7 +133,13 @@ def _merge_long(pairs: PairTable, batch: Batch, start: int, size: int) -> None:
 
 @kernel
 def apply_merges(
-    tables: MergeTables, data: Array, starts: Array, ends: Array, batch: Batch, ids: Array, id_offsets: Array
+    tables: MergeTables,
+    data: Array,
+    starts: Array,
+    ends: Array,
+    batch: MergeBatch,
+    ids: Array,
+    id_offsets: Array,
 ) -> None:
     """Write the ids of `data[starts[i]:ends[i]]` to `ids[id_offsets[i]:id_offsets[i + 1]]`."""
     cells, pairs = batch.cells, tables.pairs
@@ -167,7 +173,12 @@ def apply_merges(
 
 @kernel
 def apply_with_dropout(
-    tables: MergeTables, pre_tokens: ByteStrings, skips: Array, batch: Batch, ids: Array, id_offsets: Array
+    tables: MergeTables,
+    pre_tokens: ByteStrings,
+    skips: Array,
+    batch: MergeBatch,
+    ids: Array,
+    id_offsets: Array,
 ) -> None:
     """As `apply_merges`, but each merge that is due takes the next of `skips`, which may cancel it."""
     (data, offsets), cells = pre_tokens, batch.cells

@@ -5,7 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from tokbench.engine.bpe.applying import BATCH, DROPPED, Batch, MergeTables, apply_merges, apply_with_dropout
+from tokbench.engine.bpe.applying import (
+    BATCH,
+    DROPPED,
+    MergeBatch,
+    MergeTables,
+    apply_merges,
+    apply_with_dropout,
+)
 from tokbench.engine.bpe.characters import alphabet_table, character_table
 from tokbench.engine.bpe.pairs import pair_table
 from tokbench.engine.cache import ROUND, Cache, CachePool, cache_pays, find_missing, finish_round
@@ -122,11 +129,11 @@ def byte_ids(tokens: ByteStrings) -> Array:
     return ids
 
 
-def _allocate(pre_tokens: ByteStrings) -> tuple[Batch, Array, Array]:
+def _allocate(pre_tokens: ByteStrings) -> tuple[MergeBatch, Array, Array]:
     """Working space, and room for the ids and their offsets."""
     cells = BATCH + int(np.diff(pre_tokens.offsets).max(initial=0)) + SPARE
     by_cell, by_pre_token = np.empty((3, cells), np.uint32), np.empty((3, BATCH), np.uint32)
-    batch = Batch._make([*by_cell, *by_pre_token, np.empty(2 * cells, np.int64)])
+    batch = MergeBatch._make([*by_cell, *by_pre_token, np.empty(2 * cells, np.int64)])
     return batch, *allocate_ids(pre_tokens)
 
 
@@ -156,7 +163,7 @@ def _encode_cached(
     unreachable: Lookup,
     cache: Cache,
     pre_tokens: ByteStrings,
-    batch: Batch,
+    batch: MergeBatch,
     merged: Array,
     ids: Array,
     id_offsets: Array,

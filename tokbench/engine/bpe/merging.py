@@ -31,7 +31,7 @@ STATE = np.dtype(
 )
 
 
-class Layout(NamedTuple):
+class CellLayout(NamedTuple):
     """The distinct pre-tokens end to end. A token's id is in its first cell and in its last."""
 
     cells: Array
@@ -56,14 +56,14 @@ class Scratch(NamedTuple):
 
 
 @inlined
-def _weight(layout: Layout, place: int) -> int:
+def _weight(layout: CellLayout, place: int) -> int:
     block = min(signed(place) >> ALIGN, len(layout.weights) - 1)
     return layout.weights[unsigned(block)]  # type: ignore[no-any-return]
 
 
 @kernel
 def lay_out(
-    symbols: Array, ids: Array, offsets: Array, counts: Array, layout: Layout, singles_start: int
+    symbols: Array, ids: Array, offsets: Array, counts: Array, layout: CellLayout, singles_start: int
 ) -> None:
     """Copy the pre-tokens' ids into cells that hold gaps. Repeated ones go first, as they need weights."""
     repeated, single = 1 << ALIGN, singles_start
@@ -84,7 +84,7 @@ def lay_out(
 
 
 @kernel
-def sort_places(layout: Layout, queue: Queue, cursors: Array, write: bool) -> None:
+def sort_places(layout: CellLayout, queue: Queue, cursors: Array, write: bool) -> None:
     """One pass of a counting sort, by token, of the places where tokens start."""
     following = 0
     for place in range(unsigned(len(layout.cells))):
@@ -99,7 +99,7 @@ def sort_places(layout: Layout, queue: Queue, cursors: Array, write: bool) -> No
 
 @inlined
 def _queue_pairs(
-    layout: Layout, queue: Queue, token: int, places: Array, others: Array, other_first: bool, start: int
+    layout: CellLayout, queue: Queue, token: int, places: Array, others: Array, other_first: bool, start: int
 ) -> int:
     """Queue the pairs of `token`, which is at `places`, with its neighbours `others`.
 
@@ -142,7 +142,7 @@ def _has_room(queue: Queue) -> bool:
 
 
 @kernel
-def queue_pairs_from(layout: Layout, queue: Queue, scratch: Scratch, starts: Array, token: int) -> int:
+def queue_pairs_from(layout: CellLayout, queue: Queue, scratch: Scratch, starts: Array, token: int) -> int:
     """Queue the pairs that start with each token, whose places are `pool[starts[token]:starts[token + 1]]`.
 
     Goes on from `token` while the heap has room. Returns the next token.
@@ -159,7 +159,9 @@ def queue_pairs_from(layout: Layout, queue: Queue, scratch: Scratch, starts: Arr
 
 
 @inlined
-def _recount(layout: Layout, queue: Queue, left: int, right: int, start: int, size: int) -> tuple[int, int]:
+def _recount(
+    layout: CellLayout, queue: Queue, left: int, right: int, start: int, size: int
+) -> tuple[int, int]:
     """Drop the places that the pair has left. Returns its count, and how many places remain."""
     cells, pool, span = layout.cells, queue.pool, queue.tokens[left]["cells"]
     count, kept = 0, start
@@ -177,7 +179,7 @@ def _recount(layout: Layout, queue: Queue, left: int, right: int, start: int, si
 
 @inlined
 def _replace(
-    layout: Layout, queue: Queue, scratch: Scratch, left: int, right: int, start: int, size: int
+    layout: CellLayout, queue: Queue, scratch: Scratch, left: int, right: int, start: int, size: int
 ) -> int:
     """Write the next token over the pair, and note its neighbours. Returns how many times."""
     cells, token, gap = layout.cells, queue.state[0]["tokens"], queue.state[0]["gap"]
@@ -197,7 +199,7 @@ def _replace(
 
 @inlined
 def _merge(
-    layout: Layout, queue: Queue, scratch: Scratch, left: int, right: int, start: int, size: int
+    layout: CellLayout, queue: Queue, scratch: Scratch, left: int, right: int, start: int, size: int
 ) -> None:
     state = queue.state[0]
     done = _replace(layout, queue, scratch, left, right, start, size)
@@ -225,7 +227,7 @@ def _contains(ascending: Array, value: np.uint64) -> bool:
 
 @kernel
 def merge_some(
-    layout: Layout, queue: Queue, scratch: Scratch, taken: Array, parts: Array, effort: int
+    layout: CellLayout, queue: Queue, scratch: Scratch, taken: Array, parts: Array, effort: int
 ) -> None:
     """Make merges, and write each new token's two ids to its row of `parts`.
 

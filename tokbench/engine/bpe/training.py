@@ -11,7 +11,7 @@ from tokbench.arrays import TokenBatch, offsets_of
 from tokbench.engine.bpe import merging
 from tokbench.engine.bpe.encoding import byte_ids
 from tokbench.engine.bpe.heap import ENTRY
-from tokbench.engine.bpe.merging import ALIGN, GROUP, STATE, TOKEN, Layout, Queue, Scratch
+from tokbench.engine.bpe.merging import ALIGN, GROUP, STATE, TOKEN, CellLayout, Queue, Scratch
 from tokbench.engine.counting import PreTokenCounts
 from tokbench.engine.jit import Array
 from tokbench.engine.strings import ByteStrings, check_size, with_room
@@ -56,7 +56,7 @@ def next_merges(
     return _learn(layout, gap, ByteStrings.of(tokens), ByteStrings.of(reserved), limits)
 
 
-def _learn(layout: Layout, gap: int, tokens: ByteStrings, reserved: ByteStrings, limits: Limits) -> Array:
+def _learn(layout: CellLayout, gap: int, tokens: ByteStrings, reserved: ByteStrings, limits: Limits) -> Array:
     queue = _create_queue(tokens, gap, limits)
     existing = np.concatenate([queue.tokens[: tokens.size], _describe(reserved, reserved.size)])
     taken = np.sort(existing["hash"])
@@ -78,14 +78,14 @@ def _learn(layout: Layout, gap: int, tokens: ByteStrings, reserved: ByteStrings,
     return parts[tokens.size : state["tokens"]]
 
 
-def _lay_out(symbols: Array, ids: Array, offsets: Array, counts: Array, gap: int) -> Layout:
+def _lay_out(symbols: Array, ids: Array, offsets: Array, counts: Array, gap: int) -> CellLayout:
     sizes = np.diff(offsets)
     has_pairs, repeats = sizes > 1, counts != 1
     blocks = 1 + int(((sizes[has_pairs & repeats] >> ALIGN) + 1).sum())
     size = (blocks << ALIGN) + int((sizes[has_pairs & ~repeats] + 1).sum())
     check_size(size)
     cells = np.full(size, gap, np.uint16 if gap < 1 << 16 else np.uint32)
-    layout = Layout(cells, np.ones(blocks + 1, np.int64))
+    layout = CellLayout(cells, np.ones(blocks + 1, np.int64))
     _run(merging.lay_out, symbols, ids, offsets, counts, layout, blocks << ALIGN)
     return layout
 
@@ -108,7 +108,7 @@ def _grow_heap(queue: Queue) -> Queue:
     return queue._replace(heap=with_room(queue.heap, queue.state[0]["queued"] + 4 * len(queue.tokens)))
 
 
-def _fill_queue(layout: Layout, queue: Queue) -> tuple[Queue, Scratch]:
+def _fill_queue(layout: CellLayout, queue: Queue) -> tuple[Queue, Scratch]:
     """The queue with every pair that the text holds now."""
     sizes = np.zeros(len(queue.tokens), np.int64)
     _run(merging.sort_places, layout, queue, sizes, False)

@@ -19,7 +19,7 @@ UNKNOWN_PENALTY = 10
 _LAST_RESORT = -1e6
 
 
-class Tables(NamedTuple):
+class UnigramTables(NamedTuple):
     states: Array
     tokens: Array
     byte_level: bool
@@ -61,7 +61,7 @@ class UnigramEncoder:
         table = token_table(np.append(scores, scores.min() - UNKNOWN_PENALTY), lengths, shorter)
         unknown = NO_TOKEN if unk_id is None else unk_id
         fallback = np.array(fallback_ids, np.int32)
-        self._tables = Tables(states, table, byte_level, has_unknowns, unknown, fallback)
+        self._tables = UnigramTables(states, table, byte_level, has_unknowns, unknown, fallback)
         self._caches = CachePool()
 
     def encode_shard(self, pre_tokens: ByteStrings) -> tuple[Array, Array]:
@@ -97,14 +97,14 @@ class UnigramEncoder:
         return ids[: id_offsets[-1]], id_offsets
 
 
-def _allocate(tables: Tables, pre_tokens: ByteStrings) -> tuple[Array, Paths, Array, Array]:
+def _allocate(tables: UnigramTables, pre_tokens: ByteStrings) -> tuple[Array, Paths, Array, Array]:
     """Working space, and room for the ids and their offsets."""
     most = int(np.diff(pre_tokens.offsets).max(initial=0))
     return np.empty(most, np.int32), Paths.up_to(most, tables.tokens), *allocate_ids(pre_tokens)
 
 
 @inlined
-def _has_unknown(tables: Tables, path: Array) -> bool:
+def _has_unknown(tables: UnigramTables, path: Array) -> bool:
     found = False
     for id in path:
         found |= (id == tables.unk_id) | (id == len(tables.tokens) - 1)
@@ -112,7 +112,9 @@ def _has_unknown(tables: Tables, path: Array) -> bool:
 
 
 @inlined
-def _write_with_unknowns(tables: Tables, path: Array, data: Array, at: int, ids: Array, written: int) -> int:
+def _write_with_unknowns(
+    tables: UnigramTables, path: Array, data: Array, at: int, ids: Array, written: int
+) -> int:
     """Write a path that starts at `data[at]`. Returns where its ids end.
 
     In tokenizers, the unknown token's own name in the text joins a run of unknown symbols.
@@ -140,7 +142,7 @@ def _write_with_unknowns(tables: Tables, path: Array, data: Array, at: int, ids:
 
 
 @inlined
-def _write_path(tables: Tables, path: Array, data: Array, start: int, ids: Array, written: int) -> int:
+def _write_path(tables: UnigramTables, path: Array, data: Array, start: int, ids: Array, written: int) -> int:
     """Write the ids of a path that starts at `data[start]`. Returns where they end."""
     if tables.has_unknowns and _has_unknown(tables, path):
         return _write_with_unknowns(tables, path, data, start, ids, written)
@@ -152,7 +154,7 @@ def _write_path(tables: Tables, path: Array, data: Array, start: int, ids: Array
 
 @kernel
 def _encode(
-    tables: Tables,
+    tables: UnigramTables,
     data: Array,
     starts: Array,
     ends: Array,
@@ -173,7 +175,7 @@ def _encode(
 
 @kernel
 def _encode_cached(
-    tables: Tables,
+    tables: UnigramTables,
     cache: Cache,
     pre_tokens: ByteStrings,
     longest: Array,
@@ -193,7 +195,7 @@ def _encode_cached(
 
 @kernel
 def _sample(
-    tables: Tables,
+    tables: UnigramTables,
     pre_tokens: ByteStrings,
     uniforms: Array,
     longest: Array,

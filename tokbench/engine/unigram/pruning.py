@@ -40,7 +40,7 @@ class Segmented(NamedTuple):
     uses: Array
 
 
-class Pruning:
+class Pruner:
     """A vocabulary on its way down. Its tokens keep their order, and single bytes are never dropped.
 
     A token's score is its log probability if `likelihood` is 1, and the same for all tokens if it is 0.

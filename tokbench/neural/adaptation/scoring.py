@@ -19,7 +19,7 @@ IGNORED = -100
 _MASK_EVERY = 7
 
 
-class Batch(NamedTuple):
+class ModelBatch(NamedTuple):
     inputs: torch.Tensor
     attention_mask: torch.Tensor
     # At each position, the id that the logits there should give, or `IGNORED`.
@@ -45,7 +45,7 @@ class Objective:
     def _first_id(self, tokenizer: Tokenizer, roles: Sequence[str]) -> int:
         return next((id for id in map(tokenizer.role_id, roles) if id is not None), self._pad)
 
-    def batch(self, rows: Sequence[list[int]], phase: int = 0) -> Batch:
+    def batch(self, rows: Sequence[list[int]], phase: int = 0) -> ModelBatch:
         """`phase` shifts which tokens are masked."""
         inputs, targets = [], []
         for number, row in enumerate(rows, phase):
@@ -60,9 +60,11 @@ class Objective:
                 inputs.append([self._start, *row[:-1]])
                 targets.append(row)
         ones = [[1] * len(row) for row in inputs]
-        return Batch(self._padded(inputs, self._pad), self._padded(ones, 0), self._padded(targets, IGNORED))
+        return ModelBatch(
+            self._padded(inputs, self._pad), self._padded(ones, 0), self._padded(targets, IGNORED)
+        )
 
-    def batches(self, rows: Sequence[list[int]]) -> Iterator[Batch]:
+    def batches(self, rows: Sequence[list[int]]) -> Iterator[ModelBatch]:
         windows = [
             row[start : start + self.context] for row in rows for start in range(0, len(row), self.context)
         ]

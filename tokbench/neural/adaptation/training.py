@@ -14,7 +14,7 @@ from tokbench.neural.adaptation.architecture import Architecture
 from tokbench.neural.adaptation.checkpoint import Tensors
 from tokbench.neural.adaptation.matching import Matching
 from tokbench.neural.adaptation.result import Effort
-from tokbench.neural.adaptation.scoring import IGNORED, Batch, Objective
+from tokbench.neural.adaptation.scoring import IGNORED, ModelBatch, Objective
 from tokbench.neural.adaptation.texts import Budget, Texts
 from tokbench.neural.adaptation.updates import Bigrams, InputRows, OutputRows, States
 from tokbench.progress import task
@@ -85,13 +85,13 @@ class _Trainer:
         self._control: list[States] = []
 
     @torch.no_grad()
-    def guard(self, batches: Iterator[Batch]) -> None:
+    def guard(self, batches: Iterator[ModelBatch]) -> None:
         """Keep the states of some control text, on which the new tokens must stay unlikely."""
         for batch in batches:
             logits, wanted = self._run(batch)
             self._control.append(self._states(batch, logits, (wanted[:, None] == self._new).float()))
 
-    def step(self, batch: Batch, rate: float) -> None:
+    def step(self, batch: ModelBatch, rate: float) -> None:
         logits, wanted = self._run(batch)
         with torch.no_grad():
             errors = logits.softmax(1)
@@ -112,12 +112,12 @@ class _Trainer:
             self._outputs.step(states.join(control), noise, rate)
             self._inputs.step(is_token @ by_position.flatten(0, 1), rate)
 
-    def _run(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
+    def _run(self, batch: ModelBatch) -> tuple[torch.Tensor, torch.Tensor]:
         """The logits and the right ids at the positions that are predicted."""
         predicted = batch.targets != IGNORED
         return batch.logits(self._model)[predicted], batch.targets[predicted]
 
-    def _states(self, batch: Batch, logits: torch.Tensor, targets: torch.Tensor) -> States:
+    def _states(self, batch: ModelBatch, logits: torch.Tensor, targets: torch.Tensor) -> States:
         predicted = batch.targets != IGNORED
         # Some models scale the output layer's logits.
         raw = self._raw_logits[predicted.nonzero()[0].unbind()]

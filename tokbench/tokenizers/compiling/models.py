@@ -11,7 +11,7 @@ from tokbench.engine.bpe.applying import DROPPED
 from tokbench.engine.bpe.characters import MOST_CHARACTERS
 from tokbench.engine.bpe.encoding import BPEEncoder, fuse_unknowns
 from tokbench.engine.bpe.ranks import merges_of_ranks
-from tokbench.engine.patterns import Split
+from tokbench.engine.patterns import Patterns
 from tokbench.engine.sharding import EncodeShard, SampleShard
 from tokbench.engine.stages.literals import Added
 from tokbench.engine.strings import ByteStrings
@@ -26,7 +26,7 @@ from tokbench.tokenizers.model import BPE, EXACT_STEP, Model, Unigram, WordPiece
 # More would make a split slow to compile.
 _MOST_LETTERS = 500
 
-Compiled = tuple[Split, EncodeShard, SampleShard | None]
+Compiled = tuple[Patterns, EncodeShard, SampleShard | None]
 
 
 def compile_encoder(model: Model, steps: CompiledSteps, byte_bpe: ByteLevelBPE | None) -> Compiled:
@@ -152,7 +152,7 @@ def _scored_merges(tokens: ByteStrings, scores: NDArray[np.float64]) -> NDArray[
     return merges_of_ranks(tokens.select(ids), ids, ranks, byte_level=False)
 
 
-def _harmless_split(spelt: Sequence[str], byte_fallback: bool) -> Split:
+def _harmless_split(spelt: Sequence[str], byte_fallback: bool) -> Patterns:
     """For a model that gets whole texts: cuts that no token, and no run of unknown characters, crosses."""
     longer = [token for token in spelt if len(token) > 1]
     lefts = code_points("".join(token[:-1] for token in longer))

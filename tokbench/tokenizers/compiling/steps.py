@@ -23,7 +23,7 @@ from tokbench.tokenizers.byte_level import NotCompiledError, read_pattern, read_
 from tokbench.tokenizers.model import SPACE_MARK, AddedToken, Model, WordPiece
 from tokbench.tokenizers.steps import ByteLevel, Named, Prepend, Replace, SentencePieceRules, Split, Step
 
-Options = Mapping[str, Any]
+StepOptions = Mapping[str, Any]
 OpenNormalizer = Callable[[Sequence[Step]], Callable[[str], str]]
 
 _BY_CLUSTER = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "BertNormalizer", "Precompiled"}
@@ -47,7 +47,7 @@ class CompiledSteps:
 
     def __init__(self, model: Model, open_normalizer: OpenNormalizer) -> None:
         self._model = model
-        self.split: patterns.Split = ()
+        self.split: patterns.Patterns = ()
         self.is_byte_level = self.marks_spaces = self.drops_spaces = self.is_sentencepiece = False
         self._isolated = ""  # Characters that the normalizer would put spaces around.
         # What runs before the normalized added tokens are matched, and what runs after.
@@ -190,7 +190,7 @@ class CompiledSteps:
                 require(not self.marks_spaces)
                 self.split = tuple(map(read_pattern, steps))
 
-    def _add_metaspace(self, options: Options) -> None:
+    def _add_metaspace(self, options: StepOptions) -> None:
         scheme = prefix_scheme(options)
         # "first" goes by the place in the original text, which a normalizer may have taken out.
         require(options["replacement"] == SPACE_MARK and not (scheme == "first" and self._normalizer))
@@ -201,7 +201,7 @@ class CompiledSteps:
             self.split = (" [^ ]*|[^ ]+",)
 
 
-def prefix_scheme(metaspace: Options) -> str:
+def prefix_scheme(metaspace: StepOptions) -> str:
     """Older files have only `add_prefix_space`."""
     if not metaspace.get("add_prefix_space", True):
         return "never"

@@ -97,7 +97,7 @@ def _special_tokens(ids: dict[str, int], made: set[str], side: SideFiles) -> tup
     return tuple(replace(listed[name], id=ids[name]) for name in names)
 
 
-def _find_split(model: BPE, side: SideFiles, path: Path) -> tuple[patterns.Split, bool]:
+def _find_split(model: BPE, side: SideFiles, path: Path) -> tuple[patterns.Patterns, bool]:
     """The split, and whether text is put into NFC first."""
     if side.family.startswith("qwen"):
         return patterns.named("qwen35" if side.family.startswith("qwen35") else "qwen"), True
