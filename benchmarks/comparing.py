@@ -36,7 +36,7 @@ def round_trip(tokenizers: list[tokbench.Tokenizer], block: TextBlock) -> None:
 
 def comparing_seconds(tokenizers: list[tokbench.Tokenizer], path: Path) -> tuple[float, float]:
     """The time of a comparison less its word segmentation, and the time of that."""
-    segment, spent = boundaries.word_spans, []
+    segment, spent = boundaries.find_words, []
 
     def timed(block: TextBlock) -> Any:
         start = time.perf_counter()
@@ -44,11 +44,11 @@ def comparing_seconds(tokenizers: list[tokbench.Tokenizer], path: Path) -> tuple
         spent.append(time.perf_counter() - start)
         return spans
 
-    boundaries.word_spans = timed
+    boundaries.find_words = timed
     try:
         return best_of(partial(tokbench.compare, tokenizers, path), 1) - sum(spent), sum(spent)
     finally:
-        boundaries.word_spans = segment
+        boundaries.find_words = segment
 
 
 def overhead(name: str, kinds: tuple[str, ...]) -> list[Any]:

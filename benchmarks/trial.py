@@ -51,7 +51,7 @@ def llama_bits(job: Job) -> float:
     optimizer, schedule = training.make_optimizer(*groups, job.shape, len(steps))
 
     def loss(contexts: TokenBatch, rows: Offsets) -> torch.Tensor:
-        inputs, targets, inside = training.padded(contexts, rows)
+        inputs, targets, inside = training.pad_contexts(contexts, rows)
         labels = torch.from_numpy(np.where(inside, targets, _IGNORED)).long()
         return llama(torch.from_numpy(inputs), labels=labels, shift_labels=labels).loss
 
@@ -75,8 +75,11 @@ def timed(function: Callable[[], float]) -> tuple[float, float]:
 
 def measure(name: str, kind: str, vocab_size: int) -> list[Any]:
     split = hold_out(tokbench.read_corpus(corpus(name)).sample(600_000 if QUICK else 3_000_000))
-    text, held_out = TextBlock.join(list(split.train.blocks())), trials.hold_in_blocks([split.test], 10**6, 0)
-    entrant = trials.enter(tokbench.train(kind, split.train, vocab_size), text, held_out)
+    text, held_out = (
+        TextBlock.join(list(split.train.blocks())),
+        trials.cut_into_blocks([split.test], 10**6, 0),
+    )
+    entrant = trials.encode_inputs(tokbench.train(kind, split.train, vocab_size), text, held_out)
     (job,) = DecoderScorer(SMALL_MODEL, [0], DEFAULT_CONTEXT, len(text.data)).jobs(*entrant)
     (own, own_seconds), (llama, llama_seconds) = (
         timed(partial(bits, job)) for bits in (own_bits, llama_bits)

@@ -12,7 +12,7 @@ SHORT = 1000  # Characters. A block page has fewer, and under a fifth as many as
 
 def reject_non_chapters(links: dict[int, Link], journal: Journal) -> dict[int, str]:
     """Take them out of the journal, and return the reason for each, by its chapter's number."""
-    bodies = journal.texts_of(links)
+    bodies = journal.find_texts(links)
     numbers_of = defaultdict(list)
     for number, body in bodies.items():
         numbers_of[body.text].append(number)

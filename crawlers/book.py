@@ -7,14 +7,14 @@ from pathlib import Path
 
 from crawlers.block_pages import reject_non_chapters
 from crawlers.chapter import read_chapter
-from crawlers.contents import chapter_links, read_contents
+from crawlers.contents import find_chapter_links, read_contents
 from crawlers.errors import CrawlError, IncompleteError, NoContentsError
 from crawlers.fetcher import Fetcher
 from crawlers.journal import Journal
-from crawlers.ordering import Link, numbering_gap
+from crawlers.ordering import Link, count_missing
 from crawlers.recipe import Recipe
 from crawlers.transfer import Session
-from crawlers.urls import checked
+from crawlers.urls import check_url
 
 MAX_CHAPTERS = 20_000
 MAX_FAILURES_IN_A_ROW = 5  # By then the site is down or refusing us, and going on would be rude.
@@ -49,11 +49,11 @@ def crawl_book(
     skip: Collection[int] = (),
 ) -> Book:
     """Fetch the chapters that the journal lacks. `url` replaces the recipe's; `skip` counts from 1."""
-    home = checked(url or recipe.url)
+    home = check_url(url or recipe.url)
     with Session() as session:
         fetcher = Fetcher(session, home, delay)
         pages = read_contents(fetcher, recipe)
-        links, guessed = chapter_links(pages, recipe)
+        links, guessed = find_chapter_links(pages, recipe)
         notes = _check_contents(links, recipe, home, is_mirror=bool(url))
         if guessed and recipe.links:
             notes.append(_LAYOUT_CHANGED.format(recipe.name, "the chapter links"))
@@ -64,15 +64,15 @@ def crawl_book(
             )
         journal = Journal(journal_path, recipe)
         reject_non_chapters(wanted, journal)
-        resumed = len(journal.texts_of(wanted))
+        resumed = len(journal.find_texts(wanted))
         listed = {home} | {page.url for page in pages} | {link.url for link in links}
         with task(f"Crawling {recipe.title or home}", len(wanted)) as advance:
             advance(resumed)
             failures = _fetch_rest(wanted, journal, fetcher, recipe, listed, advance)
     failures |= reject_non_chapters(wanted, journal)
-    bodies = journal.texts_of(wanted)
+    bodies = journal.find_texts(wanted)
     if failures:
-        raise _incomplete(failures, wanted, missing=len(wanted) - len(bodies))
+        raise _explain_missing(failures, wanted, missing=len(wanted) - len(bodies))
 
     if recipe.body and (count := sum(body.guessed for body in bodies.values())):
         notes.append(
@@ -80,12 +80,12 @@ def crawl_book(
         )
     if damaged := [number for number, body in bodies.items() if "\ufffd" in body.text]:
         notes.append(
-            f"The site's text has damaged characters, written as U+FFFD, in chapter {_list(damaged)}."
+            f"The site's text has damaged characters, written as U+FFFD, in chapter {_list_numbers(damaged)}."
         )
     if skip:
-        notes.append(f"Left out as asked: chapter {_list(sorted(set(skip)))}.")
+        notes.append(f"Left out as asked: chapter {_list_numbers(sorted(set(skip)))}.")
     chapters = [(wanted[number].title, body.text.split("\n")) for number, body in bodies.items()]
-    whole = not skip and not numbering_gap(links) and len(links) >= (recipe.chapters or 0)
+    whole = not skip and not count_missing(links) and len(links) >= (recipe.chapters or 0)
     return Book(home, chapters, resumed, whole, notes)
 
 
@@ -103,7 +103,7 @@ def _check_contents(links: list[Link], recipe: Recipe, home: str, *, is_mirror: 
         if not is_mirror:  # A mirror that the user chose may well hold another edition, or a part.
             raise CrawlError(f"{shortfall} To take just those, repeat the command with --url {home}")
         return [f"{shortfall} This is not the whole book."]
-    if gap := numbering_gap(links):
+    if gap := count_missing(links):
         return [f"By their titles' numbers, {gap} chapters are missing from the list at {home}."]
     return []
 
@@ -136,7 +136,7 @@ def _fetch_rest(
     return failures
 
 
-def _incomplete(failures: dict[int, str], wanted: dict[int, Link], missing: int) -> IncompleteError:
+def _explain_missing(failures: dict[int, str], wanted: dict[int, Link], missing: int) -> IncompleteError:
     lines = [f"The book isn't whole: it lacks {missing} of its {len(wanted)} chapters."]
     for number, reason in sorted(failures.items()):
         lines.append(f"  Chapter {number}, {wanted[number].title}: {reason}")
@@ -145,6 +145,6 @@ def _incomplete(failures: dict[int, str], wanted: dict[int, Link], missing: int)
     return IncompleteError("\n".join(lines))
 
 
-def _list(numbers: list[int]) -> str:
+def _list_numbers(numbers: list[int]) -> str:
     shown = ", ".join(map(str, numbers[:10]))
     return shown if len(numbers) <= 10 else f"{shown} and {len(numbers) - 10} more"

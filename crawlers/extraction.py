@@ -9,8 +9,8 @@ from collections import Counter
 
 from bs4.element import NavigableString, Tag
 
-from crawlers.page import BLOCKS, HEADINGS, WebPage, paragraphs, remove, signature
-from crawlers.patterns import letters
+from crawlers.page import BLOCKS, HEADINGS, WebPage, describe_tag, read_paragraphs, remove
+from crawlers.patterns import keep_letters
 
 _CONTAINERS = (BLOCKS - HEADINGS - {"p", "pre", "li", "blockquote"}) | {"html", "tbody"}
 _MAIN = re.compile(r"(?i)^main|^article|content|booktext|chaptertext")
@@ -20,12 +20,12 @@ _BOILERPLATE = re.compile(
 )
 
 
-def main_text(page: WebPage) -> list[str]:
+def find_main_text(page: WebPage) -> list[str]:
     import trafilatura  # Slow to import, and a recipe rarely needs it.
 
     root = page.soup
-    extracted = letters(trafilatura.extract(str(root), favor_recall=True, include_comments=False) or "")
-    texts = _texts_in(extracted, root)
+    extracted = keep_letters(trafilatura.extract(str(root), favor_recall=True, include_comments=False) or "")
+    texts = _find_extracted(extracted, root)
     letter_counts = _count_letters(texts)
     # A wrapper around the whole page may have a name like "with-sidebar", but it holds most of the text.
     boilerplate = {
@@ -38,22 +38,22 @@ def main_text(page: WebPage) -> list[str]:
         return []
     letter_counts = _count_letters(texts)
     container: Tag = root
-    while inner := _child_with_chapter(container, letter_counts):
+    while inner := _find_chapter_child(container, letter_counts):
         container = inner
     # Between the chapter's first words and its last, whatever looks like boilerplate is part of the chapter.
     texts = [text for text in texts if id(container) in map(id, text.parents)]
     around = [*texts[0].previous_elements, *texts[-1].next_elements]
     remove([tag for tag in around if isinstance(tag, Tag) and id(tag) in boilerplate])
-    return paragraphs(container)
+    return read_paragraphs(container)
 
 
-def _texts_in(extracted: str, root: Tag) -> list[NavigableString]:
+def _find_extracted(extracted: str, root: Tag) -> list[NavigableString]:
     """The page's text nodes that were extracted. Links and headings also occur outside the chapter."""
     return [
         node
         for node in root.descendants
         if type(node) is NavigableString
-        and (text := letters(node))
+        and (text := keep_letters(node))
         and text in extracted
         and not any(
             tag.name in HEADINGS or tag.name == "head" or tag.has_attr("href") for tag in node.parents
@@ -65,31 +65,33 @@ def _count_letters(texts: list[NavigableString]) -> Counter[int]:
     """How many letters of `texts` each tag holds, by the tag's `id`."""
     letter_counts: Counter[int] = Counter()
     for text in texts:
-        letter_counts.update(dict.fromkeys(map(id, text.parents), len(letters(text))))
+        letter_counts.update(dict.fromkeys(map(id, text.parents), len(keep_letters(text))))
     return letter_counts
 
 
 def _is_boilerplate(tag: Tag) -> bool:
     if tag.name not in _CONTAINERS:
         return tag.name == "h1"
-    linked = [len(letters(anchor.get_text())) for anchor in tag.find_all("a", href=True)]
-    is_menu = len(linked) > 1 and sum(linked) > 0.7 * len(letters(tag.get_text()))
-    return is_menu or bool(_BOILERPLATE.search(signature(tag)))
+    linked = [len(keep_letters(anchor.get_text())) for anchor in tag.find_all("a", href=True)]
+    is_menu = len(linked) > 1 and sum(linked) > 0.7 * len(keep_letters(tag.get_text()))
+    return is_menu or bool(_BOILERPLATE.search(describe_tag(tag)))
 
 
-def _child_with_chapter(container: Tag, letter_counts: Counter[int]) -> Tag | None:
+def _find_chapter_child(container: Tag, letter_counts: Counter[int]) -> Tag | None:
     """The child that holds the whole chapter, if one does."""
     children = [child for child in container.children if isinstance(child, Tag)]
     best = max(children, key=lambda child: letter_counts[id(child)], default=None)
     if best is None or best.name not in _CONTAINERS:
         return None
-    kind = signature(best)
-    siblings = [child for child in children if child is not best and signature(child) == kind]
-    if any(letter_counts[id(sibling)] for sibling in siblings) or (siblings and len(paragraphs(best)) == 1):
+    kind = describe_tag(best)
+    siblings = [child for child in children if child is not best and describe_tag(child) == kind]
+    if any(letter_counts[id(sibling)] for sibling in siblings) or (
+        siblings and len(read_paragraphs(best)) == 1
+    ):
         return None  # One part of the chapter among others.
     total = letter_counts[id(container)]
     named_main = any(
-        letter_counts[id(tag)] > total / 2 and _MAIN.search(signature(tag))
+        letter_counts[id(tag)] > total / 2 and _MAIN.search(describe_tag(tag))
         for tag in (best, *best.find_all())
     )
     return best if named_main or letter_counts[id(best)] == total else None

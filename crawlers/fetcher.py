@@ -12,8 +12,16 @@ from urllib.parse import urljoin
 from protego import Protego
 
 from crawlers.errors import ClientError, CrawlError, UnavailableError
-from crawlers.transfer import AGENT, MAX_RETRY_AFTER, WHOLE_PAGE, Session, chunks, follow, redirect_target
-from crawlers.urls import is_loopback, same_site
+from crawlers.transfer import (
+    AGENT,
+    MAX_RETRY_AFTER,
+    WHOLE_PAGE,
+    Session,
+    follow,
+    read_chunks,
+    resolve_redirect,
+)
+from crawlers.urls import is_loopback, is_same_site
 
 POLITE_DELAY = 1.0
 MAX_DELAY = 3600
@@ -58,13 +66,13 @@ class Fetcher:
             raise
 
     def _request_if_allowed(self, url: str) -> Fetched | str:
-        if not same_site(url, self.home):
+        if not is_same_site(url, self.home):
             raise CrawlError(f"The site leads to {url}, and a crawl never leaves the host that it was given.")
-        if not self._rules_for(url).can_fetch(url, AGENT):
+        if not self._load_rules(url).can_fetch(url, AGENT):
             raise CrawlError(f"The site's robots.txt forbids crawling {url}.")
         return self._request(url)
 
-    def _rules_for(self, url: str) -> Protego:
+    def _load_rules(self, url: str) -> Protego:
         address = urljoin(url, "/robots.txt")
         if address not in self._robots:
             self._robots[address] = rules = Protego.parse(self._read_robots(address))
@@ -101,9 +109,9 @@ class Fetcher:
     def _read(self, url: str, statuses: Container[int], deadline: float) -> Fetched | str:
         with self._session.open(url, statuses) as response:
             if response.is_redirect:
-                return redirect_target(response)
+                return resolve_redirect(response)
             data = bytearray()
-            for chunk in chunks(response):
+            for chunk in read_chunks(response):
                 data += chunk
                 if len(data) > MAX_PAGE_BYTES:
                     raise CrawlError(f"{url} is over the limit of {MAX_PAGE_BYTES // 10**6} MB for a page.")

@@ -29,7 +29,7 @@ class Journal:
                 with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
                     self._replay(line)
 
-    def texts_of(self, links: dict[int, Link]) -> dict[int, ChapterText]:
+    def find_texts(self, links: dict[int, Link]) -> dict[int, ChapterText]:
         return {number: self.texts[link] for number, link in links.items() if link in self.texts}
 
     def append(self, link: Link, body: ChapterText, *, kept: bool) -> None:

@@ -15,7 +15,7 @@ from w3lib.encoding import html_to_unicode, http_content_type_encoding
 
 from crawlers.errors import CrawlError
 from crawlers.fetcher import Fetched
-from crawlers.patterns import NAVIGATION_WORDS, letters
+from crawlers.patterns import NAVIGATION_WORDS, keep_letters
 from crawlers.urls import resolve
 
 HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
@@ -65,21 +65,21 @@ def remove(tags: list[Tag]) -> None:
         tag.clear()
 
 
-def signature(tag: Tag) -> str:
+def describe_tag(tag: Tag) -> str:
     """A tag's name, id and classes, without the numbers that tell one of a series from the next."""
     return re.sub(r"\d+", "", " ".join([tag.name, str(tag.get("id", "")), *tag.get_attribute_list("class")]))
 
 
-def label(tag: Tag) -> str:
+def read_label(tag: Tag) -> str:
     """The text of a link or heading, on one line."""
-    text = "".join(node.text if node else " " for node in _text_nodes(tag))
+    text = "".join(node.text if node else " " for node in _walk_text(tag))
     return re.sub(r"[^\S\u3000]+", " ", text).strip()
 
 
-def paragraphs(root: Tag) -> list[str]:
+def read_paragraphs(root: Tag) -> list[str]:
     """All the text under `root` but its navigation lines, without indents or blank lines."""
     lines = []
-    for _, group in groupby(_text_nodes(root), key=bool):
+    for _, group in groupby(_walk_text(root), key=bool):
         nodes = [node for node in group if node]
         if nodes and not _is_navigation(nodes):
             lines += _unwrap("".join(node.text for node in nodes), nodes[0].block)
@@ -92,7 +92,7 @@ class _TextNode(NamedTuple):
     linked: bool
 
 
-def _text_nodes(root: Tag) -> Iterator[_TextNode | None]:
+def _walk_text(root: Tag) -> Iterator[_TextNode | None]:
     """The text under `root`, with None at each line break. Unclosed tags nest too deep for recursion."""
     stack: list[tuple[PageElement | None, str, bool]] = [(root, "", False)]
     while stack:
@@ -116,7 +116,7 @@ def _is_navigation(line: list[_TextNode]) -> bool:
         return False
     unlinked = "".join(node.text for node in line if not node.linked)
     has_navigation_word = any(NAVIGATION_WORDS.match(node.text.strip(" \t\n<>«»←→[]【】")) for node in line)
-    return has_navigation_word and not letters(NAVIGATION_WORDS.sub("", unlinked))
+    return has_navigation_word and not keep_letters(NAVIGATION_WORDS.sub("", unlinked))
 
 
 def _unwrap(text: str, block: str) -> list[str]:

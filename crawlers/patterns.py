@@ -40,23 +40,23 @@ BLOCK_MESSAGE = re.compile(
 TO_BE_CONTINUED = re.compile(r"\W*本小?[章节節]{1,2}[还還]?[未没沒]有?完.{0,12}下一[页頁].{0,24}$")
 
 
-def chapter_number(title: str) -> int | None:
+def parse_chapter_number(title: str) -> int | None:
     for pattern in _NUMBERED:
         if match := pattern.search(title):
-            return _value(match[1])
+            return _parse_numeral(match[1])
     return None
 
 
 def is_chapter_title(title: str) -> bool:
-    return chapter_number(title) is not None or bool(_UNNUMBERED.match(title))
+    return parse_chapter_number(title) is not None or bool(_UNNUMBERED.match(title))
 
 
-def letters(text: str) -> str:
+def keep_letters(text: str) -> str:
     """`text` without spaces and punctuation, in which two printings of a title often differ."""
     return re.sub(r"[\W_]+", "", text)
 
 
-def _value(numeral: str) -> int:
+def _parse_numeral(numeral: str) -> int:
     """102, whether written 102, 一零二 or 一百零二."""
     total = digits = 0
     for character in numeral:

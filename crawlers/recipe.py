@@ -24,18 +24,18 @@ class Recipe:
     encoding: str | None = None  # For a site that declares the wrong one.
 
 
-def site_names() -> list[str]:
+def list_site_names() -> list[str]:
     return sorted(path.stem for path in _BUILT_IN.glob("*.toml"))
 
 
 def sites() -> list[Recipe]:
     """The built-in recipes. Each has a `name`, a `title` and a `url`."""
-    return [built_in(name) for name in site_names()]
+    return [load_built_in(name) for name in list_site_names()]
 
 
-def built_in(name: str) -> Recipe:
-    if name not in site_names():
-        raise CrawlError(f"There is no site named {name!r}. The sites are: {', '.join(site_names())}.")
+def load_built_in(name: str) -> Recipe:
+    if name not in list_site_names():
+        raise CrawlError(f"There is no site named {name!r}. The sites are: {', '.join(list_site_names())}.")
     return build(name, tomllib.loads((_BUILT_IN / f"{name}.toml").read_text("utf-8")))
 
 
@@ -43,6 +43,6 @@ def build(name: str, table: dict[str, Any]) -> Recipe:
     """The recipe that a file's table describes. A user's file is checked by whoever reads it."""
     recipe = Recipe(name)
     if "like" in table:  # The other book's markup, but not its address or its length.
-        recipe = replace(built_in(table.pop("like")), name=name, url="", title="", chapters=None)
+        recipe = replace(load_built_in(table.pop("like")), name=name, url="", title="", chapters=None)
     table |= {key: tuple(table[key]) for key in ("links", "body", "drop") if key in table}
     return replace(recipe, **table)

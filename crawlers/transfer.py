@@ -13,7 +13,7 @@ from urllib3 import Retry
 from urllib3.exceptions import DecodeError, HTTPError, InvalidHeader
 
 from crawlers.errors import ClientError, CrawlError, UnavailableError
-from crawlers.urls import checked, is_loopback, resolve
+from crawlers.urls import check_url, is_loopback, resolve
 
 AGENT = "tokbench"
 TIMEOUTS = (10.0, 30.0)  # Seconds to connect, and seconds of silence after that.
@@ -41,16 +41,16 @@ class Session(requests.Session):
         try:
             with self.get(url, stream=True, timeout=TIMEOUTS, proxies=proxies) as response:
                 if response.status_code not in statuses and not response.is_redirect:
-                    raise _status_error(response)
+                    raise _explain_status(response)
                 yield response
         except requests.exceptions.SSLError as error:
-            raise CrawlError(f"Can't reach {url} securely: {_root_cause(error)}.") from error
+            raise CrawlError(f"Can't reach {url} securely: {_find_root_cause(error)}.") from error
         except DecodeError as error:
             raise CrawlError(f"{url} is damaged: it doesn't decompress.") from error
         except requests.RequestException as error:
-            raise UnavailableError(f"Can't reach {url}: {_root_cause(error)}.") from error
+            raise UnavailableError(f"Can't reach {url}: {_find_root_cause(error)}.") from error
         except HTTPError as error:  # Reading the raw body raises urllib3's own errors.
-            raise UnavailableError(f"{url} was cut short: {_root_cause(error)}.") from error
+            raise UnavailableError(f"{url} was cut short: {_find_root_cause(error)}.") from error
 
 
 def follow(url: str, request: Callable[[str], T | str]) -> T:
@@ -64,7 +64,7 @@ def follow(url: str, request: Callable[[str], T | str]) -> T:
     raise CrawlError(f"{url} redirects more than {MAX_REDIRECTS} times, probably in a loop.")
 
 
-def redirect_target(response: requests.Response) -> str:
+def resolve_redirect(response: requests.Response) -> str:
     # Headers are read as Latin-1, but a raw address is in UTF-8.
     location = response.headers["Location"].encode("latin-1").decode(errors="replace")
     if target := resolve(location, response.url):
@@ -72,7 +72,7 @@ def redirect_target(response: requests.Response) -> str:
     raise CrawlError(f"{response.url} redirects to {location!r}, which isn't an HTTP(S) address.")
 
 
-def chunks(response: requests.Response, *, decode: bool = True) -> Iterator[bytes]:
+def read_chunks(response: requests.Response, *, decode: bool = True) -> Iterator[bytes]:
     """The body as it arrives, in pieces that stay small however well it was compressed."""
     while chunk := response.raw.read1(1 << 18, decode_content=decode):
         yield chunk
@@ -85,12 +85,12 @@ def download(url: str, file: IO[bytes], advance: Callable[[int, int | None], Non
     """
     start = file.tell()
     # Some servers call a .gz file gzip-encoded. Its name promises gzip, so it must stay that.
-    decode = not urlsplit(checked(url)).path.lower().endswith(".gz")
+    decode = not urlsplit(check_url(url)).path.lower().endswith(".gz")
 
     def request(address: str) -> str | None:
         with session.open(address) as response:
             if response.is_redirect:
-                return redirect_target(response)
+                return resolve_redirect(response)
             total = (
                 None if decode and "Content-Encoding" in response.headers else response.raw.length_remaining
             )
@@ -98,7 +98,7 @@ def download(url: str, file: IO[bytes], advance: Callable[[int, int | None], Non
             advance(start - file.tell(), total)  # A retry takes back what had come.
             file.seek(start)
             file.truncate()
-            for chunk in chunks(response, decode=decode):
+            for chunk in read_chunks(response, decode=decode):
                 if is_html and file.tell() == start and re.match(rb"(?i)\s*<(!doctype html|html)", chunk):
                     raise CrawlError(
                         f"{url} is a web page, not a data file. Give the address of the raw file."
@@ -108,7 +108,7 @@ def download(url: str, file: IO[bytes], advance: Callable[[int, int | None], Non
 
     with Session() as session:
         session.headers["Accept-Encoding"] = "identity"
-        follow(checked(url), request)
+        follow(check_url(url), request)
 
 
 def _with_retries(request: Callable[[str], T], url: str) -> T:
@@ -122,7 +122,7 @@ def _with_retries(request: Callable[[str], T], url: str) -> T:
     return request(url)
 
 
-def _status_error(response: requests.Response) -> CrawlError:
+def _explain_status(response: requests.Response) -> CrawlError:
     message = f"{response.url} answered {response.status_code} {response.reason}".strip()
     if response.status_code not in _TRANSIENT_STATUSES:
         return ClientError(f"{message}.") if 400 <= response.status_code < 500 else CrawlError(f"{message}.")
@@ -133,7 +133,7 @@ def _status_error(response: requests.Response) -> CrawlError:
     return UnavailableError(message + (f", and asks for a pause of {wait:,.0f} s." if wait else "."), wait)
 
 
-def _root_cause(error: BaseException) -> str:
+def _find_root_cause(error: BaseException) -> str:
     """The system's few words, such as "Connection refused", from under the libraries' wrappers."""
     while cause := error.__cause__ or error.__context__:
         error = cause

@@ -19,19 +19,19 @@ def resolve(href: str, base: str = "") -> str | None:
         return None
 
 
-def checked(url: str) -> str:
+def check_url(url: str) -> str:
     """`resolve` for an address that the user gave."""
     if resolved := resolve(url):
         return resolved
     raise CrawlError(f"{url!r} isn't a web address. Give a full one, beginning with http:// or https://.")
 
 
-def same_site(one: str, other: str) -> bool:
+def is_same_site(one: str, other: str) -> bool:
     """Whether both are on one host and port. HTTP or HTTPS, with `www.` or without, is all one site."""
-    return _site(one) == _site(other)
+    return _identify_site(one) == _identify_site(other)
 
 
-def _site(url: str) -> tuple[str, int | None]:
+def _identify_site(url: str) -> tuple[str, int | None]:
     parts = urlsplit(url)
     usual_port = 443 if parts.scheme == "https" else 80
     return (parts.hostname or "").removeprefix("www."), None if parts.port == usual_port else parts.port
@@ -51,7 +51,7 @@ def local_part(url: str) -> str:
     return unquote(f"{parts.path}?{parts.query}" if parts.query else parts.path, errors="backslashreplace")
 
 
-def url_pattern(url: str) -> str:
+def mask_numbers(url: str) -> str:
     """What the addresses of a book's chapters share: `/book/7/12.html` gives `/book/#/#.html`."""
     return re.sub(r"\d+", "#", local_part(url))
 
@@ -60,7 +60,7 @@ def ends_in_number(url: str) -> bool:
     return re.search(r"\d(\.\w+|/)?$", local_part(url)) is not None
 
 
-def folder(url: str) -> str:
+def drop_last_step(url: str) -> str:
     """All but the last step of the address: the last part of its path, or the last value of its query."""
     return re.sub(r"[^/=]*/?$", "", local_part(url), count=1)
 

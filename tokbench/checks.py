@@ -24,7 +24,7 @@ def invalid(name: str, value: Any, reason: str) -> TokbenchError:
     return TokbenchError(f'"{name}" can\'t be {excerpt(repr(value))}: {reason}.')
 
 
-def choice(what: str, value: Any, choices: Iterable[str]) -> str:
+def match_choice(what: str, value: Any, choices: Iterable[str]) -> str:
     """The one of `choices` that `value` names, in any letter case."""
     by_folded = {name.casefold(): name for name in choices}
     if str(value).casefold() not in by_folded:

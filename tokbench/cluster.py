@@ -23,7 +23,7 @@ class Cluster:
     client: Any
     threads: int
 
-    def submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], "_RemoteCall"]:
+    def make_submit(self, function: Callable[[Any], Any]) -> Callable[[Any], "_RemoteCall"]:
         # As bytes, Dask neither searches our objects for futures nor rebuilds them. The function is a task's
         # result, so it crosses the network once for each worker, and outlives the worker that holds it.
         dumps = require("cloudpickle", "cluster").dumps

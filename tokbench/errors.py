@@ -9,7 +9,7 @@ class TokbenchError(Exception):
 
 
 @contextmanager
-def explained(explain: Callable[[str], Exception]) -> Iterator[None]:
+def explaining(explain: Callable[[str], Exception]) -> Iterator[None]:
     """Raise `explain(its message)` for whatever a library raises. A Rust panic isn't even an Exception."""
     try:
         yield

@@ -29,12 +29,12 @@ from tokbench.progress import log
 PathLike = str | os.PathLike[str]
 
 
-def expanded(path: PathLike) -> Path:
+def expand_home(path: PathLike) -> Path:
     """With `~` as the home folder, which Windows shells and Python leave to the program."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for "~notes.txt")
 
 
-def scratch_folder(purpose: str) -> Path:
+def make_scratch_folder(purpose: str) -> Path:
     """A new temporary folder, for the caller to remove. Those of killed processes are removed now."""
     import tempfile
 
@@ -49,7 +49,7 @@ def scratch_folder(purpose: str) -> Path:
 
 def with_ending(prefix: PathLike, ending: str) -> Path:
     """`prefix` plus `ending`. `Path.with_suffix` would eat the `.5` of `models/v1.5`."""
-    return expanded(os.fspath(prefix) + ending)
+    return expand_home(os.fspath(prefix) + ending)
 
 
 def json_bytes(value: Any, indent: int | None = 2) -> bytes:
@@ -70,7 +70,7 @@ class Output:
 
 def check_outputs(*paths: PathLike, type: OutputType = FILE) -> None:
     """Refuse now what a write would refuse. Call it once the inputs are open, and before long work."""
-    files = [expanded(path) for path in paths]
+    files = [expand_home(path) for path in paths]
     _check_writable(files)
     for path in reversed(files):
         type.check_replaceable(path)
@@ -79,9 +79,9 @@ def check_outputs(*paths: PathLike, type: OutputType = FILE) -> None:
 def write_files(contents: Mapping[Path, bytes], type: OutputType = FILE) -> None:
     """Write files that belong together, the main one last."""
     if contents:
-        with replacing_outputs(Output(type, [expanded(path) for path in contents])) as drafts:
+        with replacing_outputs(Output(type, [expand_home(path) for path in contents])) as drafts:
             for path, data in contents.items():
-                drafts[expanded(path)].write_bytes(data)
+                drafts[expand_home(path)].write_bytes(data)
 
 
 def write_text(path: PathLike, text: str, type: OutputType = FILE) -> None:
@@ -92,7 +92,7 @@ def write_text(path: PathLike, text: str, type: OutputType = FILE) -> None:
 def replacing(*paths: PathLike, type: OutputType = FILE) -> Iterator[list[Path]]:
     """Check one output's files, the main one last, and yield a draft path for each."""
     check_outputs(*paths, type=type)
-    with replacing_outputs(Output(type, [expanded(path) for path in paths])) as drafts:
+    with replacing_outputs(Output(type, [expand_home(path) for path in paths])) as drafts:
         yield list(drafts.values())
 
 
@@ -108,7 +108,7 @@ def replacing_outputs(*outputs: Output) -> Iterator[dict[Path, Path]]:
     try:
         with ExitStack() as stack:
             for target in sorted(targets):
-                stack.enter_context(_locked(target))
+                stack.enter_context(_locking(target))
             for output in outputs:
                 _recover(output)
                 stack.callback(_recover, output)
@@ -123,7 +123,7 @@ def replacing_outputs(*outputs: Output) -> Iterator[dict[Path, Path]]:
         raise _unwritable(paths[-1], error.strerror or str(error)) from error
 
 
-def committed(side: Path, main: Path) -> Path:
+def find_committed(side: Path, main: Path) -> Path:
     """Where to read the side file that goes with `main`, even if its writer was killed."""
     hidden = _old(side) if _new(main).exists() else _new(side)
     return hidden if hidden.exists() else side
@@ -209,7 +209,7 @@ def _unwritable(path: PathLike, reason: str) -> TokbenchError:
 
 
 @contextmanager
-def _locked(target: Path) -> Iterator[None]:
+def _locking(target: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     new_folders = [folder for folder in target.parents if not folder.exists()]

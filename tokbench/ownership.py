@@ -65,12 +65,12 @@ class OutputType:
 
     def sign(self, path: Path) -> None:
         now = time.time_ns()
-        signed = now - (now - self._signature(path)) % _SIGNATURE_NANOSECONDS
+        signed = now - (now - self._compute_signature(path)) % _SIGNATURE_NANOSECONDS
         with suppress(OSError):  # Some network drives let nobody set a time.
             os.utime(path, ns=(now, signed))
 
     def has_signed(self, path: Path) -> bool:
-        return path.stat().st_mtime_ns % _SIGNATURE_NANOSECONDS == self._signature(path)
+        return path.stat().st_mtime_ns % _SIGNATURE_NANOSECONDS == self._compute_signature(path)
 
     def made(self, path: Path) -> bool:
         """Whether `path` is an earlier output of this type."""
@@ -92,7 +92,7 @@ class OutputType:
                 "Move or delete it, or choose another output."
             )
 
-    def _signature(self, path: Path) -> int:
+    def _compute_signature(self, path: Path) -> int:
         checksum = zlib.crc32(f"{self.name} {path.stat().st_size}".encode())
         # Never zero, which is what a file system that keeps whole seconds gives every file.
         return 1000 * (1 + checksum % (_SIGNATURE_NANOSECONDS // 1000 - 1))
@@ -100,7 +100,7 @@ class OutputType:
 
 def read_manifest(path: Path, *keys: str) -> dict[str, Any]:
     """The JSON object at `path`. Raises `ValueError` unless it has all of `keys`."""
-    manifest = json.loads(_start(path, _LARGEST_MANIFEST))
+    manifest = json.loads(_read_start(path, _LARGEST_MANIFEST))
     if not isinstance(manifest, dict) or not all(key in manifest for key in keys):
         raise ValueError(f"{path} is not a manifest")
     return manifest
@@ -108,18 +108,18 @@ def read_manifest(path: Path, *keys: str) -> dict[str, Any]:
 
 def record_hashes(texts: Iterable[Path]) -> dict[str, str]:
     """Settings for a run's report, by which its texts are told from edited ones in a copy of its folder."""
-    return {f"{path.name} SHA-256": _sha256(path) for path in texts}
+    return {f"{path.name} SHA-256": _hash_file(path) for path in texts}
 
 
 def _is_tokenizer(path: Path) -> bool:
     if path.name.endswith(".new_tokens.json"):
         return bool(read_manifest(path, "format_version", "base_vocab_size", "model_sha256"))
-    if _start(path, 100).startswith(b'{"format": "tokbench"'):
+    if _read_start(path, 100).startswith(b'{"format": "tokbench"'):
         return True
     prefix = re.sub(r"\.(model|vocab|meta\.json)$", "", path.name)
     meta = read_manifest(path.with_name(f"{prefix}.meta.json"), "format_version", "model_sha256")
     if path.suffix == ".model":
-        return bool(_sha256(path) == meta["model_sha256"])
+        return bool(_hash_file(path) == meta["model_sha256"])
     if path.suffix == ".vocab":
         return bool(_count_lines(path) == meta["vocab_size"])
     return True
@@ -129,16 +129,16 @@ def _is_export(path: Path) -> bool:
     if path.name.endswith(".tiktoken.json"):
         return bool(read_manifest(path, "format_version", "ranks_sha256"))
     if path.suffix == ".tiktoken":
-        return bool(_sha256(path) == read_manifest(path.with_name(f"{path.name}.json"))["ranks_sha256"])
+        return bool(_hash_file(path) == read_manifest(path.with_name(f"{path.name}.json"))["ranks_sha256"])
     if path.name in ("tokenizer.json", "tokenizer_config.json"):
         return bool(read_manifest(path.with_name("tokenizer_config.json"))["exported_by"] == "tokbench")
     return _is_tokenizer(path)
 
 
 def _is_report(path: Path) -> bool:
-    start = _start(path, 1000).removeprefix(b"\xef\xbb\xbf")
+    start = _read_start(path, 1000).removeprefix(b"\xef\xbb\xbf")
     if start.startswith(b"<!doctype html>"):
-        return b"<footer>Made by tokbench" in _start(path, _LARGEST_MANIFEST)
+        return b"<footer>Made by tokbench" in _read_start(path, _LARGEST_MANIFEST)
     if start.startswith(b"{"):
         return bool(read_manifest(path, "format_version", "recommended", "tokenizers"))
     csv, markdown = rb"corpus,name,.*bytes_per_token", rb"# Tokenizers on "
@@ -147,13 +147,13 @@ def _is_report(path: Path) -> bool:
 
 
 def _is_map(path: Path) -> bool:
-    return b"font-family=\"system-ui, 'PingFang SC', 'Microsoft YaHei'" in _start(path, 1000)
+    return b"font-family=\"system-ui, 'PingFang SC', 'Microsoft YaHei'" in _read_start(path, 1000)
 
 
 def _is_journal(path: Path) -> bool:
     # A kill may have cut its first record short.
     opening = b'\n{"format": '
-    return opening.startswith(_start(path, len(opening)))
+    return opening.startswith(_read_start(path, len(opening)))
 
 
 def _is_run_text(path: Path) -> bool:
@@ -166,7 +166,7 @@ def _is_run_text(path: Path) -> bool:
     if stage == "test":
         documents, size = report["corpus"]["documents"], report["corpus"]["bytes"]
         if ending == "jsonl":
-            return bool(_count_lines(path) == documents) and _start(path, 9) == b'{"text": '
+            return bool(_count_lines(path) == documents) and _read_start(path, 9) == b'{"text": '
         added = path.stat().st_size - size  # A line end for each document that had none.
         return bool(added in (0, 1) or (0 < added <= documents and _count_lines(path) == documents))
     settings: dict[str, Any] = report.get("settings", {})
@@ -185,12 +185,12 @@ def _is_run_tokenizer(path: Path) -> bool:
     return _is_tokenizer(path) and not TOKENIZER.has_signed(path) and not EXPORT.has_signed(path)
 
 
-def _start(path: Path, size: int) -> bytes:
+def _read_start(path: Path, size: int) -> bytes:
     with path.open("rb") as file:
         return file.read(size)
 
 
-def _sha256(path: Path) -> str:
+def _hash_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -55,7 +55,7 @@ def using(workers: int | None = None, scheduler: str | None = None) -> Iterator[
 
 def worker_count() -> int:
     """How many local workers the current work may use. It is 1 inside a worker."""
-    return _setting.get().workers or _cores()
+    return _setting.get().workers or _count_cores()
 
 
 @cache
@@ -81,7 +81,7 @@ def ordered_map(
     cluster, workers = _setting.get().cluster, worker_count()
     work = partial(_as_worker, function)
     if cluster and not local:
-        yield from _in_order(cluster.submitter(work), items, 2 * cluster.threads)
+        yield from _map_in_order(cluster.make_submit(work), items, 2 * cluster.threads)
         return
     items = iter(items)
     few = _FEW_SHARDS if holds_gil else 1
@@ -89,21 +89,21 @@ def ordered_map(
     if workers == 1 or len(first) <= few or (holds_gil and _is_daemon()):
         yield from map(function, chain(first, items))
     elif holds_gil:
-        yield from _in_processes(work, chain(first, items), workers)
+        yield from _map_in_processes(work, chain(first, items), workers)
     else:
         threads = ThreadPoolExecutor(workers)
         try:
-            yield from _in_order(partial(threads.submit, work), chain(first, items), 2 * workers)
+            yield from _map_in_order(partial(threads.submit, work), chain(first, items), 2 * workers)
         finally:
             threads.shutdown(wait=False)
 
 
-def interruptible(function: Callable[[], Result]) -> Result:
+def run_interruptibly(function: Callable[[], Result]) -> Result:
     """Run a long native call on a thread of its own, so that this one still hears Ctrl-C."""
-    return side_by_side([function], at_once=1)[0]
+    return run_side_by_side([function], at_once=1)[0]
 
 
-def side_by_side(functions: Sequence[Callable[[], Result]], at_once: int) -> list[Result]:
+def run_side_by_side(functions: Sequence[Callable[[], Result]], at_once: int) -> list[Result]:
     """Run long calls on threads, which Ctrl-C doesn't wait for. They start in order, as room is made."""
     futures: list[Future[Result]] = [Future() for _ in functions]
 
@@ -160,13 +160,15 @@ def _is_daemon() -> bool:
     return current_process().daemon
 
 
-def _in_processes(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+def _map_in_processes(
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Iterator[Result]:
     # Unlike multiprocessing, loky needs no `if __name__ == "__main__"` in the user's script.
     from loky import get_reusable_executor
 
     pool = get_reusable_executor(workers, initializer=_start_worker, initargs=(os.getpid(),))
     try:
-        yield from _in_order(partial(pool.submit, work), items, 2 * workers)
+        yield from _map_in_order(partial(pool.submit, work), items, 2 * workers)
     except BrokenExecutor as error:
         raise TokbenchError(
             "A worker process died, perhaps for want of memory. Run this again with fewer --workers."
@@ -178,7 +180,7 @@ def _start_worker(parent: int) -> None:
     exit_with_parent(parent)
 
 
-def _in_order(submit: Callable[[Item], Any], items: Iterable[Item], in_flight: int) -> Iterator[Any]:
+def _map_in_order(submit: Callable[[Item], Any], items: Iterable[Item], in_flight: int) -> Iterator[Any]:
     pending: deque[Any] = deque()
     try:
         for item in items:
@@ -198,7 +200,7 @@ def _as_worker(function: Callable[[Item], Result], item: Item) -> Result:
 
 
 @cache
-def _cores() -> int:
+def _count_cores() -> int:
     from loky import cpu_count  # It respects a container's quota, which os.cpu_count does not.
 
     return int(cpu_count())

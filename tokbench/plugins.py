@@ -13,19 +13,24 @@ KINDS = "tokbench.tokenizers"
 
 
 @cache
-def registered(group: str) -> dict[str, EntryPoint]:
+def find_entry_points(group: str) -> dict[str, EntryPoint]:
     """A group's entry points by name. Ours come first, so that no plug-in can take a built-in's name."""
     points: dict[str, EntryPoint] = {}
     for point in sorted(entry_points(group=group), key=lambda point: not is_ours(point)):
         first = points.setdefault(point.name, point)
         if first.value != point.value:
-            log.warning('Ignored "%s" of %s: %s has that name.', point.name, _package(point), _package(first))
+            log.warning(
+                'Ignored "%s" of %s: %s has that name.',
+                point.name,
+                _name_package(point),
+                _name_package(first),
+            )
     return points
 
 
 def load_plugin(group: str, what: str, name: str, accepts: Callable[[Any], bool]) -> Any:
     """Import the object that is registered as `name`. It must have that name, and `accepts` must hold."""
-    points = registered(group)
+    points = find_entry_points(group)
     point = points.get(name) or points.get(name.lower().replace("_", "-"))
     if point is None:
         raise unknown(what, name, points)
@@ -36,7 +41,7 @@ def load_plugin(group: str, what: str, name: str, accepts: Callable[[Any], bool]
     except (Exception, SystemExit) as error:
         raise TokbenchError(
             f'The {what} "{point.name}" ({point.value}) is broken: {error}. '
-            f"Mend or uninstall {_package(point)}."
+            f"Mend or uninstall {_name_package(point)}."
         ) from error
     return loaded
 
@@ -45,5 +50,5 @@ def is_ours(point: EntryPoint) -> bool:
     return point.value.startswith("tokbench.")
 
 
-def _package(point: EntryPoint) -> str:
+def _name_package(point: EntryPoint) -> str:
     return point.dist.name if point.dist else point.module

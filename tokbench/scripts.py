@@ -49,13 +49,16 @@ class _ScriptTable(dict[int, int]):
 _CLASS_OF = _ScriptTable()
 
 
-def scripts_of(tokens: Iterable[bytes]) -> list[str]:
+def name_scripts(tokens: Iterable[bytes]) -> list[str]:
     """Each token's script. Spaces, digits and punctuation beside letters don't count."""
-    return [_name(frozenset(token.decode(errors="surrogateescape").translate(_CLASS_OF))) for token in tokens]
+    return [
+        _name_script(frozenset(token.decode(errors="surrogateescape").translate(_CLASS_OF)))
+        for token in tokens
+    ]
 
 
 @cache
-def _name(classes: frozenset[str]) -> str:
+def _name_script(classes: frozenset[str]) -> str:
     names = [_NAMES[code] for code in sorted(map(ord, classes))]
     writing = [name for name in names if name in _WRITING]
     if PARTIAL in names or len(writing) < 2:

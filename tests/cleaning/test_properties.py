@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tokbench.cleaning.changes import Changes
-from tokbench.cleaning.rules import apply_rules, default_rules, suspects
+from tokbench.cleaning.rules import apply_rules, find_affected, load_default_rules
 
 SENTENCE = "那一日他走到园中，只见落花满地，池水生寒，便在山石上坐了半晌，不觉滴下泪。"
 FRAGMENTS = [
@@ -68,9 +68,9 @@ def test_records_keep_their_order_and_fields(clean, documents):
 
 @given(st.lists(texts, max_size=5))
 def test_searching_texts_together_misses_no_change(documents):
-    rules = default_rules()
+    rules = load_default_rules()
     changed = {n for n, text in enumerate(documents) if text and apply_rules(rules, text, Changes()) != text}
-    assert changed <= suspects(rules, documents)
+    assert changed <= find_affected(rules, documents)
 
 
 @given(texts | dense_texts, options)

@@ -14,8 +14,8 @@ import pytest
 
 import tokbench
 from tokbench import TokbenchError
-from tokbench.conversion.exporting import runtimes, targets
-from tokbench.conversion.exporting.edge_cases import EDGE_CASES, edge_cases
+from tokbench.conversion.exporting import list_runtimes, list_targets
+from tokbench.conversion.exporting.edge_cases import EDGE_CASES, make_edge_cases
 from tokbench.conversion.exporting.gguf_fit import find_fit
 from tokbench.conversion.exporting.gguf_simulation import simulate
 from tokbench.engine import patterns
@@ -53,7 +53,7 @@ def mixed(lines):
 
 
 def comparable_text(tokenizer):
-    return find_fit(tokenizer).make_comparable("\n".join(edge_cases(tokenizer)))
+    return find_fit(tokenizer).make_comparable("\n".join(make_edge_cases(tokenizer)))
 
 
 def write_gguf(path, **fields):
@@ -174,7 +174,7 @@ def test_a_tokenizer_is_said_to_run_where_it_can_be_exported(trained, tmp_path, 
         except TokbenchError:
             return None
 
-    assert runtimes(trained(kind)) == [RUNTIMES[target] for target in targets() if exports(target)]
+    assert list_runtimes(trained(kind)) == [RUNTIMES[target] for target in list_targets() if exports(target)]
 
 
 def test_the_list_and_the_report_say_where_each_runs(cli, trained, sample, tmp_path):

@@ -7,7 +7,7 @@ import tokenizers
 
 import tokbench
 from tokbench import Corpus, TokbenchError
-from tokbench.conversion.derived import bare
+from tokbench.conversion.derived import strip_steps
 from tokbench.conversion.exporting.edge_cases import EDGE_CASES
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.tokenizers.usage import count_usage
@@ -67,7 +67,7 @@ def test_a_size_is_met_by_reachable_tokens_and_no_text_is_lost(name, change, pru
     longer = {token: id for token, id in longer.items() if not token.startswith("##")}
 
     assert small.vocab_size == size
-    assert bare(small, small.model).encode_batch(longer).tolist() == [[id] for id in longer.values()]
+    assert strip_steps(small, small.model).encode_batch(longer).tolist() == [[id] for id in longer.values()]
     for text in EDGE_CASES:
         if base.decode(base.encode(text)) == text and not base.model.has_affixes:
             assert small.decode(small.encode(text)) == text

@@ -7,7 +7,7 @@ from itertools import count, islice
 import pytest
 
 import tokbench
-from tokbench.parallel import interruptible, ordered_map, side_by_side, using, worker_count
+from tokbench.parallel import ordered_map, run_interruptibly, run_side_by_side, using, worker_count
 
 
 @pytest.mark.parametrize("holds_gil", [False, True])
@@ -31,7 +31,7 @@ def test_only_a_few_items_are_in_flight():
 
 def test_an_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
-        interruptible(lambda: 1 / 0)
+        run_interruptibly(lambda: 1 / 0)
     with using(workers=2), pytest.raises(ZeroDivisionError):
         list(ordered_map(lambda n: 1 / n, [2, 1, 0]))
 
@@ -58,5 +58,5 @@ def test_calls_side_by_side_overlap_but_no_more_than_asked():
         running.remove(number)
         return number
 
-    assert side_by_side([partial(meet, number) for number in range(6)], at_once=2) == list(range(6))
+    assert run_side_by_side([partial(meet, number) for number in range(6)], at_once=2) == list(range(6))
     assert max(most) == 2

@@ -8,7 +8,7 @@ import pytest
 import tokbench
 from tokbench import TokbenchError, read_corpus
 from tokbench.corpus.records import Record
-from tokbench.corpus.shards import parts_of
+from tokbench.corpus.shards import split_source
 
 MESSAGES = [{"role": "user", "content": "你好"}, {"role": "assistant", "content": "Hello"}]
 ALPACA = {"instruction": "翻译", "input": "", "output": "Translate"}
@@ -120,7 +120,7 @@ def test_with_texts_changes_only_the_texts():
 )
 def test_a_record_knows_its_place(save, ending, place):
     corpus = read_corpus(save(*[{"text": "a" * 500}] * 3000, ending=ending))
-    *earlier, part = parts_of(corpus.sources[0])
+    *earlier, part = split_source(corpus.sources[0])
     *_, record = part.records()
     assert earlier
     assert part.place(record.line).endswith(f"rows.{ending}, {place}")

@@ -3,11 +3,11 @@
 import pytest
 from novel_site import LAYOUTS, book_text, chapters, framed, novel_site
 
-from crawlers.contents import chapter_links
+from crawlers.contents import find_chapter_links
 from crawlers.fetcher import Fetched
 from crawlers.page import parse
-from crawlers.patterns import chapter_number
-from crawlers.recipe import Recipe, built_in
+from crawlers.patterns import parse_chapter_number
+from crawlers.recipe import Recipe, load_built_in
 from tokbench import TokbenchError
 from tokbench.study.crawl import crawl
 
@@ -18,7 +18,7 @@ BOOK = chapters(12)
 
 def links_in(markup, recipe=None, url=HOME):
     page = parse(Fetched(url, "text/html", markup if isinstance(markup, bytes) else markup.encode()))
-    return chapter_links([page], recipe or Recipe("test"))[0]
+    return find_chapter_links([page], recipe or Recipe("test"))[0]
 
 
 def items(numbers, href="{}.html", title="第{}章 题目"):
@@ -74,15 +74,15 @@ def test_titles_are_completed():
 def test_a_menu_with_the_chapters_markup_is_left_out():
     menu = '<a class="category-link" href="/renwu/">人物</a>'
     markup = menu + items(ALL).replace("<a ", '<a class="category-link" ')
-    assert len(links_in(markup, built_in("hongloumeng"))) == 12
+    assert len(links_in(markup, load_built_in("hongloumeng"))) == 12
 
 
 def test_a_mirror_with_the_originals_absolute_links():
     markup = f'<div class="grid">{items(ALL, "https://hongloumeng.5000yan.com/hlm{}.html")}</div>'
-    assert links_in(markup, built_in("hongloumeng"))[0].url == "http://127.0.0.1/hlm1.html"
+    assert links_in(markup, load_built_in("hongloumeng"))[0].url == "http://127.0.0.1/hlm1.html"
 
 
-@pytest.mark.parametrize("recipe", [None, built_in("hongloumeng-shicimingju")])
+@pytest.mark.parametrize("recipe", [None, load_built_in("hongloumeng-shicimingju")])
 def test_a_real_contents_page_whose_titles_are_misnumbered(recipe, shared):
     markup = shared("html/shicimingju_sanguoyanyi_toc.html").read_bytes()
     links = links_in(markup, recipe, "http://127.0.0.1/book/sanguoyanyi.html")
@@ -138,7 +138,7 @@ def test_a_gap_in_the_numbers_is_reported(output):
     ],
 )
 def test_chapter_numbers(title, number):
-    assert chapter_number(title) == number
+    assert parse_chapter_number(title) == number
 
 
 @pytest.mark.parametrize(("declared", "actual"), [("ISO-8859-15", "iso-8859-15"), ("ISO-8859-1", "utf-8")])

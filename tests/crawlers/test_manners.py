@@ -9,7 +9,7 @@ import pytest
 from novel_site import Reply, book_text, chapters, closed_port, novel_site
 
 from crawlers import fetcher, transfer
-from crawlers.urls import same_site
+from crawlers.urls import is_same_site
 from tokbench import TokbenchError
 
 BOOK = chapters(3)
@@ -91,7 +91,7 @@ def test_robots_txt_is_obeyed_from_another_host(status, site, elsewhere, crawled
 
 def test_robots_txt_cannot_lead_from_a_real_host_to_loopback(site, elsewhere, crawled, monkeypatch):
     site.pages["/robots.txt"] = moved(elsewhere.url)
-    monkeypatch.setattr(fetcher, "is_loopback", lambda url: same_site(url, elsewhere.url))
+    monkeypatch.setattr(fetcher, "is_loopback", lambda url: is_same_site(url, elsewhere.url))
     with pytest.raises(TokbenchError, match="on this computer"):
         crawled(site.url, delay=0)
     assert not elsewhere.requests
@@ -192,9 +192,9 @@ def test_a_chapter_out_of_reach_is_missing(href, site, elsewhere, crawled):
 
 
 def test_what_counts_as_one_site():
-    assert same_site("http://books.invalid/a", "https://www.books.invalid:443/b")
-    assert not same_site("http://books.invalid/", "http://books.invalid:81/")
-    assert not same_site("http://books.invalid/", "http://books.invalid@other.invalid/")
+    assert is_same_site("http://books.invalid/a", "https://www.books.invalid:443/b")
+    assert not is_same_site("http://books.invalid/", "http://books.invalid:81/")
+    assert not is_same_site("http://books.invalid/", "http://books.invalid@other.invalid/")
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from crawlers import sites
 from crawlers.urls import resolve
 from tokbench import TokbenchError
 from tokbench.corpus.recipe_file import RecipeTable, read_recipe
-from tokbench.study.crawl import is_site, site_name
+from tokbench.study.crawl import is_site, name_site
 
 BUILT_IN = Path(str(files("crawlers"))) / "recipes"
 RECIPE = """\
@@ -125,4 +125,4 @@ def test_telling_sites_from_other_sources(path):
     ],
 )
 def test_site_names_are_safe_file_names(source, name):
-    assert site_name(source) == name
+    assert name_site(source) == name

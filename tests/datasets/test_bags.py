@@ -83,7 +83,7 @@ def test_rows_are_numbered_across_shards(trained, several_shards, tmp_path):
 def test_large_numbers_are_written_whole():
     arrays = map(np.array, ([1, 0, 2], [0, 9, 1_999_999], [10, 5_000_000_000, 1]))
     expected = b"9999999999 1 10\n10000000001 10 5000000000\n10000000001 2000000 1\n"
-    assert matrix_market.lines(9_999_999_998, *arrays) == expected
+    assert matrix_market.format_rows(9_999_999_998, *arrays) == expected
 
 
 def test_command_line(cli, trained, sample, tmp_path):

@@ -133,7 +133,7 @@ def test_batches_are_seeded_and_differ_by_epoch():
 
 
 def test_a_large_shuffle_is_a_well_mixed_permutation():
-    order = np.concatenate(list(batching.shuffled(700_001, np.random.default_rng(0))))
+    order = np.concatenate(list(batching.shuffle_indices(700_001, np.random.default_rng(0))))
     assert np.array_equal(np.sort(order), np.arange(700_001))
     assert abs(np.corrcoef(order[1:], order[:-1])[0, 1]) < 0.01
     assert abs(np.corrcoef(order, np.arange(len(order)))[0, 1]) < 0.01

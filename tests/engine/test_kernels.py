@@ -172,7 +172,7 @@ def test_cutting_into_shards_changes_no_id(texts, split):
 def test_counts_past_32_bits():
     counted = PreTokenCounts(ByteStrings.of([b"ab", b"cd", b"abx"]), np.array([2**32, 2**32 - 1, 2**32]))
     tokens = [bytes([byte]) for byte in range(256)]
-    merges = training.next_merges(counted, tokens, None, [], training.Limits(3))
+    merges = training.learn_merges(counted, tokens, None, [], training.Limits(3))
     assert merges.tolist() == [[*b"ab"], [256, *b"x"], [*b"cd"]]
 
 

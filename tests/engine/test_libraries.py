@@ -101,7 +101,7 @@ def test_ids_of_deepseek(published, texts):
     spec["added_tokens"] = [token for token in spec["added_tokens"] if token["special"]]
     model = json.dumps(spec).encode()
     bpe = HuggingFaceTokenizer(model).byte_bpe
-    assert bpe.split == patterns.named("deepseek")
+    assert bpe.split == patterns.resolve("deepseek")
     assert bpe.encode(TextBlock.of(texts)).tolist() == library_ids(model, texts)
 
 
@@ -114,7 +114,7 @@ def test_ids_of_deepseek(published, texts):
     ],
 )
 def test_named_splits_are_their_makers(published, name, split, source):
-    (pattern,) = patterns.named(split)
+    (pattern,) = patterns.resolve(split)
     assert f'"{pattern}"' in (published(name).parent / source).read_text(encoding="utf-8")
 
 

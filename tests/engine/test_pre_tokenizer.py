@@ -13,13 +13,13 @@ from tokenizers import Regex, pre_tokenizers
 from tokbench.arrays import TextBlock, code_points
 from tokbench.engine import automaton, patterns, unicode
 from tokbench.engine.pre_tokenizer import pre_tokenize
-from tokbench.tokenizers.ranks import tiktoken_pattern
+from tokbench.tokenizers.ranks import to_tiktoken_pattern
 
 SCALARS = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
 BYTES = [bytes([byte]) for byte in range(256)]
 
 SPLITS = patterns.NAMED | {
-    "deepseek in one": patterns.fused(patterns.DEEPSEEK),
+    "deepseek in one": patterns.fuse(patterns.DEEPSEEK),
     "deepseek, single digits": patterns.with_digits(patterns.DEEPSEEK, "single"),
     "digits, gpt2": (r"\p{N}", patterns.GPT2),
     "tiktoken's gpt2": (r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s",),
@@ -57,7 +57,7 @@ def tiktokens(texts, pattern):
 def assert_cuts_are_safe(texts, split):
     for text in texts:
         data, cut = text.encode(), 0
-        while (cut := automaton.safe_cut(split, data, cut, len(data))) < len(data):
+        while (cut := automaton.find_safe_cut(split, data, cut, len(data))) < len(data):
             head, tail = ours([data[:cut].decode(), data[cut:].decode()], split)
             assert head + tail == ours([text], split)[0], (split, text)
 
@@ -75,7 +75,7 @@ def test_well_known_splits_are_tokenizers(name, texts):
 def test_well_known_splits_are_tiktokens(name):
     choices = random.Random(name).choices
     texts = ["".join(choices(PARTS, k=8)) for _ in range(400)]
-    assert ours(texts, SPLITS[name]) == tiktokens(texts, tiktoken_pattern(SPLITS[name]))
+    assert ours(texts, SPLITS[name]) == tiktokens(texts, to_tiktoken_pattern(SPLITS[name]))
 
 
 def random_pattern(draw, depth=0):
@@ -101,7 +101,7 @@ def test_random_patterns_split_as_in_both_libraries(seed):
         if automaton.compile_pattern(pattern):
             split += (pattern,)
             assert ours(texts, split) == [patterns.split_text(text, split) for text in texts], split
-            assert ours(texts, (pattern,)) == tiktokens(texts, tiktoken_pattern((pattern,))), pattern
+            assert ours(texts, (pattern,)) == tiktokens(texts, to_tiktoken_pattern((pattern,))), pattern
             assert_cuts_are_safe(texts, split)
 
 
@@ -135,12 +135,12 @@ def test_patterns_are_read_in_tiktokens_dialect():
 @pytest.mark.parametrize("line", ["Some plain words.\n", "宝玉笑道：“好。”\n"])
 def test_prose_can_be_cut_into_shards(name, line):
     data = line.encode() * 9
-    assert automaton.safe_cut(SPLITS[name], data, 31, len(data)) < 31 + 2 * len(line.encode())
+    assert automaton.find_safe_cut(SPLITS[name], data, 31, len(data)) < 31 + 2 * len(line.encode())
 
 
 def test_every_scalar_has_the_properties_that_the_libraries_give_it():
     codes, ranks = code_points(SCALARS), {token: id for id, token in enumerate(BYTES)}
-    for name in unicode._properties():
+    for name in unicode._read_properties():
         members = codes[unicode.contains(unicode.with_property(name), codes)].tobytes().decode("utf-32-le")
         library = tiktoken.Encoding(name, pat_str=rf"\p{{{name}}}+", mergeable_ranks=ranks, special_tokens={})
         assert bytes(library.encode_ordinary(SCALARS)).decode() == members, name

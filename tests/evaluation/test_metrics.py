@@ -12,9 +12,9 @@ import pytest
 import tokbench
 from tokbench.arrays import TextBlock, TokenBatch
 from tokbench.evaluation import ranking
-from tokbench.evaluation.boundaries import word_spans
-from tokbench.evaluation.ngram import ngram_bits
-from tokbench.evaluation.scoring import EncodedText, cross_fitted, reading_share
+from tokbench.evaluation.boundaries import find_words
+from tokbench.evaluation.ngram import score_with_ngrams
+from tokbench.evaluation.scoring import EncodedText, cross_fit, score_on_share
 from tokbench.evaluation.statistics import gini, renyi_efficiency, renyi_entropy
 from tokbench.scripts import HAN
 
@@ -55,7 +55,7 @@ def test_figures_equal_a_token_by_token_count(trained, sample, kind):
     for text in texts:
         tokens, data = tokenizer.segment(text), text.encode()
         uses.update(tokenizer.encode(text))
-        spans = zip(*word_spans(TextBlock.of([text])), strict=True)
+        spans = zip(*find_words(TextBlock.of([text])), strict=True)
         words = [range(len(data[:start].decode()), len(data[:end].decode())) for start, end in spans]
         holders = [[token for token in tokens if token.start <= at < token.end] for at in range(len(text))]
         pieces = [{id(token): token for at in word for token in holders[at]} for word in words]
@@ -116,16 +116,16 @@ def test_ngram_bits_equal_those_of_a_plain_implementation():
     bits = [sum(next(each) for _ in row) for row in scored]
 
     tokenizer = SimpleNamespace(vocab_size=16, token_bytes=spellings)
-    assert ngram_bits(tokenizer, encoded(fit), encoded(scored))[0] == pytest.approx(bits)
-    assert ngram_bits(tokenizer, encoded([[]]), encoded([[1, 2, 3]])).tolist() == [[3 * 4]]
+    assert score_with_ngrams(tokenizer, encoded(fit), encoded(scored))[0] == pytest.approx(bits)
+    assert score_with_ngrams(tokenizer, encoded([[]]), encoded([[1, 2, 3]])).tolist() == [[3 * 4]]
     alternating = [row for pair in zip(scored, fit, strict=True) for row in pair]
-    assert cross_fitted(ngram_bits, tokenizer, encoded(alternating))[0, ::2] == pytest.approx(bits)
+    assert cross_fit(score_with_ngrams, tokenizer, encoded(alternating))[0, ::2] == pytest.approx(bits)
 
 
 def test_a_smaller_share_of_the_training_text_lies_within_a_larger_one():
     text = encoded([[id] * 20 for id in range(1000, 4000)])
     small, large, whole = (
-        reading_share(lambda _, train, __: set(train.tokens.ids), share, None, text, text)
+        score_on_share(lambda _, train, __: set(train.tokens.ids), share, None, text, text)
         for share in (0.3, 0.8, 1.0)
     )
     assert small < large < whole
@@ -136,7 +136,7 @@ def test_runs_that_disagree_make_a_tie_of_a_steady_gap():
     base, sizes = np.random.default_rng(1).integers(500, 1500, 100), np.full(100, 3000)
     steady, noisy = np.outer([1.01, 1.01, 1.01], base), np.outer([0.96, 1.01, 1.06], base)
     for runs, rank in ((steady, 2), (noisy, 1)):
-        found = ranking.standings({"base": base, "runs": runs}, sizes, seed=0)["runs"]
+        found = ranking.rank_costs({"base": base, "runs": runs}, sizes, seed=0)["runs"]
         assert (found.rank, found.gap) == (rank, pytest.approx(0.01))
 
 
@@ -155,7 +155,7 @@ def test_equal_tokenizers_tie_as_often_as_the_intervals_claim_with_only_two_seed
 def test_a_seed_that_is_bad_for_all_widens_the_costs_intervals_but_hides_no_gap():
     base, sizes = np.full(20, 1000), np.full(20, 500)
     costs = {str(extra): np.outer([0.98, 1.02], base + extra) for extra in (0, 5, 10, 15)}
-    found = ranking.standings(costs, sizes, seed=0)
+    found = ranking.rank_costs(costs, sizes, seed=0)
     assert [each.rank for each in found.values()] == [1, 2, 3, 4]
     assert found["0"].interval[0] < 1.96 < 2.04 < found["0"].interval[1]
 
@@ -164,10 +164,10 @@ def test_pairing_sees_a_small_steady_gap_but_not_a_larger_noisy_one():
     generator, sizes = np.random.default_rng(1), np.full(100, 3000)
     base = generator.integers(500, 1500, 100)
     noisy = base + np.tile([-200, 210], 50)
-    found = ranking.standings({"noisy": noisy, "base": base, "far": 2 * base}, sizes, seed=0)
+    found = ranking.rank_costs({"noisy": noisy, "base": base, "far": 2 * base}, sizes, seed=0)
     assert [found[name].rank for name in ("base", "noisy", "far")] == [1, 1, 3]
     assert found["noisy"].gap_interval[0] < 0 < found["noisy"].gap
-    assert ranking.standings({"base": base, "steady": base + 1}, sizes, seed=0)["steady"].rank == 2
+    assert ranking.rank_costs({"base": base, "steady": base + 1}, sizes, seed=0)["steady"].rank == 2
 
 
 def test_intervals_cover_the_true_gap_about_as_often_as_they_claim():
@@ -175,6 +175,6 @@ def test_intervals_cover_the_true_gap_about_as_often_as_they_claim():
     for seed in range(100):
         base = generator.integers(500, 1500, 60)
         costs = {"base": base, "other": generator.poisson(1.1 * base)}
-        low, high = ranking.standings(costs, np.full(60, 3000), seed)["other"].gap_interval
+        low, high = ranking.rank_costs(costs, np.full(60, 3000), seed)["other"].gap_interval
         covered += low < 0.1 < high
     assert 88 <= covered <= 99

@@ -8,8 +8,8 @@ import pytest
 
 import tokbench
 from tokbench import Corpus, TokbenchError
-from tokbench.evaluation.gold import boundary_scores, read_gold
-from tokbench.evaluation.translations import language_costs, read_translations
+from tokbench.evaluation.gold import read_gold, score_boundaries
+from tokbench.evaluation.translations import measure_languages, read_translations
 
 
 def write(folder, files, encoding="utf-8"):
@@ -27,7 +27,7 @@ def conllu(*sentences):
 
 def test_languages_are_held_against_english(trained, tmp_path):
     write(tmp_path, {"deu.txt": "abcd\nefgh\n", "eng.txt": "ab\r\n\r\ncd", "zho.txt": "龘龘\n天地\n"})
-    costs = language_costs({"byte": trained("byte"), "char": trained("char")}, read_translations(tmp_path))
+    costs = measure_languages({"byte": trained("byte"), "char": trained("char")}, read_translations(tmp_path))
     byte, char = costs.tokenizers
     assert {name: each.cost for name, each in byte.languages.items()} == {"deu": 2, "eng": 1, "zho": 3}
     assert byte.gini == pytest.approx(2 / 9)
@@ -97,7 +97,7 @@ def test_both_gold_formats_give_the_same_scores(trained, tmp_path, encoding):
     write(tmp_path, {"gold.conllu": conllu(*rows), "gold.txt": "宝玉  笑\u3000道理\r\n\r\n好 天气"}, encoding)
     for name in ("gold.conllu", "gold.txt"):
         gold = read_gold(tmp_path / name)
-        char, byte = boundary_scores({kind: trained(kind) for kind in ("char", "byte")}, gold).tokenizers
+        char, byte = score_boundaries({kind: trained(kind) for kind in ("char", "byte")}, gold).tokenizers
         assert gold.sentences.texts() == ["宝玉笑道理", "好天气"]
         assert (char.precision, char.recall, char.f1) == (3 / 6, 1, 6 / 9)
         assert byte.precision == 3 / 22
@@ -109,7 +109,7 @@ def test_ranges_empty_nodes_and_spaces(trained, tmp_path):
         write(tmp_path, {"es": conllu(words, [("1-2", "del"), ("1", "de"), ("2", "el")])}) / "es"
     )
     assert gold.sentences.texts() == ["va al mar", "del"]
-    assert boundary_scores({"word": trained("word")}, gold).tokenizers[0].f1 == 1
+    assert score_boundaries({"word": trained("word")}, gold).tokenizers[0].f1 == 1
 
 
 @pytest.mark.parametrize(

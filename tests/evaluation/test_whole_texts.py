@@ -11,7 +11,7 @@ import tokenizers
 
 import tokbench
 from tokbench.arrays import TextBlock
-from tokbench.evaluation.boundaries import word_spans
+from tokbench.evaluation.boundaries import find_words
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 
 SOURCES = [Path(module.__file__) for module in (argparse, inspect, textwrap)]
@@ -95,6 +95,6 @@ def test_a_file_in_several_shards_is_still_one_text(texts, tmp_path, documents):
 @pytest.mark.parametrize("last", ["x", "宝玉笑道x"])
 def test_words_are_runs_of_letters_within_a_document(last):
     block = TextBlock.of(["it's naïve—हिन्दी 42nd", "end", "", last])
-    words = [block.data[start:end].decode() for start, end in zip(*word_spans(block), strict=True)]
+    words = [block.data[start:end].decode() for start, end in zip(*find_words(block), strict=True)]
     assert words[:6] == ["it", "s", "naïve", "हिन्दी", "nd", "end"]
     assert "".join(words[6:]) == last

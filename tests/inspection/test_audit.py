@@ -3,7 +3,7 @@ import json
 import pytest
 
 import tokbench
-from tokbench.scripts import scripts_of
+from tokbench.scripts import name_scripts
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 
 
@@ -22,7 +22,7 @@ def byte_level(trained, change):
     ],
 )
 def test_scripts(text, script):
-    assert scripts_of([text.encode(), text.encode() + b"\xe5"]) == [script, "Partial character"]
+    assert name_scripts([text.encode(), text.encode() + b"\xe5"]) == [script, "Partial character"]
 
 
 def test_statistics():

@@ -9,9 +9,9 @@ from rich.cells import cell_len
 from rich.console import Console
 
 import tokbench
-from tokbench.report.columns import columns_of, shorten_apart
+from tokbench.report.columns import lay_out_columns, shorten_apart
 from tokbench.report.segments import SegmentView
-from tokbench.report.segments_html import segments_html
+from tokbench.report.segments_html import lay_out_segments
 
 KINDS = ["byte", "char", "word", "sp-bpe", "sp-word", "hf-bpe", "hf-wordpiece"]
 
@@ -32,7 +32,7 @@ def marks(tokenizer, text):
 )
 def test_any_text_is_shown_whole_and_fits(trained, text):
     segmentation = tokbench.segment(text, {kind: trained(kind) for kind in KINDS})
-    assert "".join(text[column.start : column.end] for column in columns_of(segmentation)) == text
+    assert "".join(text[column.start : column.end] for column in lay_out_columns(segmentation)) == text
     for row in segmentation.rows:
         assert row.ids == trained(row.name).encode(text)
         assert row.round_trip == (trained(row.name).decode(row.ids) == text)
@@ -106,7 +106,7 @@ def test_text_stays_text(trained):
     text = "\x1b[31m[red]</span><script>\u202e"
     segmentation = tokbench.segment(text, {"<b>\x1b": trained("char"), "w": trained("word")})
     assert not re.search("[\x1b\u202e]", drawn(segmentation, decoded=True))
-    html = segments_html(tokbench.segment("<script>", {"<b>": trained("word")})).__html__()
+    html = lay_out_segments(tokbench.segment("<script>", {"<b>": trained("word")})).__html__()
     assert "<script" not in html and "<b>" not in html and "&lt;script&gt;" in html
 
 

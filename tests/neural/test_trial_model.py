@@ -27,8 +27,8 @@ TINY = ModelShape(16, 1)
 def enter(sample, trained):
     """`enter("bpe")` is a scorer's arguments, with 20 kB of the sample to train on and 4 kB to score."""
     text = sample.read_text("utf-8")
-    held_out = trials.hold_in_blocks([tokbench.Corpus.from_texts([text[-1600:]])], 10**6, seed=0)
-    return lambda kind: trials.enter(trained(kind), TextBlock.of([text[:8000]]), held_out)
+    held_out = trials.cut_into_blocks([tokbench.Corpus.from_texts([text[-1600:]])], 10**6, seed=0)
+    return lambda kind: trials.encode_inputs(trained(kind), TextBlock.of([text[:8000]]), held_out)
 
 
 def scrambled(shape, vocab_size):
@@ -119,9 +119,9 @@ def test_equal_compute_charges_the_output_layer(enter):
 def test_a_context_inside_one_long_token_is_passed_over():
     text = "=" * 64 + " a b c d e f g h i j k l m n o p\n"
     tokenizer = tokbench.train("bpe", tokbench.Corpus.from_texts([text * 9]), vocab_size=280)
-    held_out = trials.hold_in_blocks([tokbench.Corpus.from_texts([text * 3])], 10**6, seed=0)
+    held_out = trials.cut_into_blocks([tokbench.Corpus.from_texts([text * 3])], 10**6, seed=0)
     entrant, scorer = (
-        trials.enter(tokenizer, TextBlock.of([text * 9]), held_out),
+        trials.encode_inputs(tokenizer, TextBlock.of([text * 9]), held_out),
         DecoderScorer(TINY, [0], 16, 900),
     )
     assert 0 in scorer.jobs(*entrant)[0].train.lengths
@@ -135,8 +135,8 @@ def test_the_sampled_softmax_has_the_full_ones_denominator_on_average():
     weights = np.linspace(1, 3, 300)
 
     def loss(count):
-        chances = training.inclusion_chances(weights, targets, count)
-        return training.sampled_loss(model, states, targets, chances, random).item()
+        chances = training.choose_chances(weights, targets, count)
+        return training.compute_sampled_loss(model, states, targets, chances, random).item()
 
     assert loss(299) == pytest.approx(full)
     assert np.exp([loss(40) for _ in range(500)]).mean() == pytest.approx(math.exp(full), rel=0.03)

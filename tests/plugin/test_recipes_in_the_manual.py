@@ -33,10 +33,10 @@ def install(tmp_path, monkeypatch):
         )
         (info.parent / "recipe.py").write_text(code, "utf-8")
         monkeypatch.syspath_prepend(info.parent)
-        plugins.registered.cache_clear()
+        plugins.find_entry_points.cache_clear()
 
     yield install
-    plugins.registered.cache_clear()
+    plugins.find_entry_points.cache_clear()
     sys.modules.pop("recipe", None)
 
 

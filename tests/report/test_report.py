@@ -14,7 +14,7 @@ from rich.console import Console
 import tokbench
 from tokbench import Corpus, TokbenchError
 from tokbench.evaluation.size_curve import Point, Sweep
-from tokbench.report.page import sweep_html
+from tokbench.report.page import render_sweep
 
 NAMES = ["</script><img src=x onerror=alert(1)>", "[red]a|b_*`$", "=1+1", "\x1b[2Jx\\input{a}%"]
 SWEEP = Sweep(
@@ -71,7 +71,7 @@ def test_a_click_sorts_and_missing_values_stay_last(result, opened):
 
 @pytest.mark.parametrize("width", [340, 768])
 def test_no_page_scrolls_sideways(result, opened, width):
-    for html in (result.to_html(), sweep_html(SWEEP)):
+    for html in (result.to_html(), render_sweep(SWEEP)):
         assert opened(html, width).evaluate("document.documentElement.scrollWidth") == width
 
 
@@ -122,7 +122,7 @@ def test_a_notebook_shows_the_page_in_a_frame(result, opened):
 
 @pytest.mark.parametrize("count", [0, 1])
 def test_a_sweep_of_few_points(count):
-    assert ("<svg" in sweep_html(Sweep(SWEEP.points[:count]))) == bool(count)
+    assert ("<svg" in render_sweep(Sweep(SWEEP.points[:count]))) == bool(count)
 
 
 def test_csv_holds_numbers_and_no_formula(result):

@@ -12,7 +12,7 @@ SPECIFIC = [name for name in classes._DEFAULTS if name.endswith("Tokenizer")]
 def test_the_defaults_of_a_class(name):
     import transformers
 
-    theirs, ours = getattr(transformers, name)(), classes.class_defaults(f"{name}Fast")
+    theirs, ours = getattr(transformers, name)(), classes.find_class_defaults(f"{name}Fast")
     for role in ROLES:
         assert ours[f"{role}_token"] == getattr(theirs, f"{role}_token")
     assert ours.get("padding_side", "right") == theirs.padding_side
@@ -26,4 +26,4 @@ def test_each_model_types_class():
 
     for model_types in classes._MODEL_TYPES.values():
         for model_type in model_types:
-            assert classes.class_of(model_type) == TOKENIZER_MAPPING_NAMES[model_type]
+            assert classes.find_class(model_type) == TOKENIZER_MAPPING_NAMES[model_type]

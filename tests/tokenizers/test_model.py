@@ -95,4 +95,4 @@ def test_a_unigrams_scores_are_read_as_the_library_reads_them(indent):
     after = {"post_processor": {"type": "BertProcessing", "sep": ["]", 5], "cls": ["[", 1]}}
     data = json.dumps({"model": model, **after}, indent=indent).encode()
     theirs = json.loads(tokenizers.Tokenizer.from_buffer(data).to_str())["model"]["vocab"]
-    assert tokenizer_json.scores_as_read(data, len(tokens)) == [score for _, score in theirs]
+    assert tokenizer_json.read_exact_scores(data, len(tokens)) == [score for _, score in theirs]

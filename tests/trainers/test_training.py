@@ -8,7 +8,7 @@ import sentencepiece
 import tokbench
 from tokbench import Corpus, Kind, TokbenchError
 from tokbench.trainers import get_kind
-from tokbench.trainers.training import Training, memory_limit
+from tokbench.trainers.training import Training, resolve_memory_limit
 
 SUBWORD = ["sp-bpe", "sp-unigram", "hf-bpe", "hf-unigram", "bpe", "superword", "unigram"]
 
@@ -140,7 +140,7 @@ def test_the_vocabulary_counts_against_memory(novel):
     with pytest.raises(TokbenchError, match="Allow --max-memory") as error:
         tokbench.train("bpe", novel, 300_000, max_memory="300MB")
     enough = re.search(r"\d+MB", str(error.value))[0]
-    assert memory_limit(enough) > 390e6
+    assert resolve_memory_limit(enough) > 390e6
     assert Training.plan(get_kind("bpe"), novel, 300_000, {}, enough).sampling
     assert not Training.plan(get_kind("bpe"), novel, 8000, {}, "300MB").sampling
 
@@ -195,4 +195,4 @@ def test_words_of_letters_keep_their_marks():
 
 
 def test_memory_sizes():
-    assert [memory_limit(size) for size in ("1.5GB", "2 GiB", "800m", 5)] == [1.5e9, 2**31, 8e8, 5]
+    assert [resolve_memory_limit(size) for size in ("1.5GB", "2 GiB", "800m", 5)] == [1.5e9, 2**31, 8e8, 5]

@@ -57,7 +57,7 @@ class Changes:
     examples: dict[str, list[Example]] = field(default_factory=dict)
     rejects: list[dict[str, Any]] = field(default_factory=list)
 
-    def rewritten(self, rule: str, before: str, after: str, lossy: bool) -> None:
+    def record_rewrite(self, rule: str, before: str, after: str, lossy: bool) -> None:
         self.counts[rule] += 1
         if lossy:
             self.rejects.append({"rule": rule, "text": before, "became": after})
@@ -66,7 +66,7 @@ class Changes:
             excerpt = slice(start, start + _EXAMPLE_LENGTH)
             self._add_example(rule, Example(before[excerpt], after[excerpt]))
 
-    def dropped(self, rule: str, text: str, **details: Any) -> None:
+    def record_drop(self, rule: str, text: str, **details: Any) -> None:
         self.counts[rule] += 1
         if text or details:
             self.rejects.append({"rule": rule, "text": text, **details})
@@ -80,7 +80,7 @@ class Changes:
             for example in examples:
                 self._add_example(rule, example)
 
-    def by_rule(self, units: Mapping[str, str]) -> list[RuleCount]:
+    def count_by_rule(self, units: Mapping[str, str]) -> list[RuleCount]:
         return [
             RuleCount(rule, self.counts[rule], unit, self.examples.get(rule, []))
             for rule, unit in units.items()

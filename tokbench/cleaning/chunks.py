@@ -16,10 +16,10 @@ from tokbench.cleaning.changes import Changes
 from tokbench.cleaning.duplicates import Span
 from tokbench.cleaning.rules import Origin
 from tokbench.corpus import Corpus
-from tokbench.corpus.decoding import unix_line_ends
-from tokbench.corpus.lines import FilePart, Lines, lines_of
+from tokbench.corpus.decoding import to_unix_line_ends
+from tokbench.corpus.lines import FilePart, Lines, split_into_lines
 from tokbench.corpus.records import Record
-from tokbench.corpus.shards import Shard, unjoined
+from tokbench.corpus.shards import Shard, unjoin
 from tokbench.corpus.sources import PACKED_ENDINGS, Source
 from tokbench.display import visible
 from tokbench.errors import TokbenchError
@@ -98,7 +98,7 @@ class OutputFormat:
             ]
             data = ("\n".join(texts) or chunk.text).encode()
             return data, len(data)
-        records = chunk.records or [Record({key: text}, [key]) for text in _documents(chunk)]
+        records = chunk.records or [Record({key: text}, [key]) for text in _split_documents(chunk)]
         size = sum(len(record.text.encode()) for record in records)
         return b"".join([record.to_json() for record in records]), size
 
@@ -112,7 +112,7 @@ class OutputFormat:
         return f"{line}\n".encode(errors="backslashreplace")
 
 
-def text_key(corpus: Corpus) -> str:
+def choose_text_key(corpus: Corpus) -> str:
     """The key of the text in new records, so that the flags that read the input read the output too."""
     return next((source.text_key for source in corpus.sources if source.fields), "text")
 
@@ -122,50 +122,50 @@ def without_last_blank_line(text: str) -> str:
     return text[:-1] if text.endswith("\n\n") else text
 
 
-def files_of(corpus: Corpus, as_records: bool) -> Iterator[Iterator[Chunk]]:
+def chunk_files(corpus: Corpus, as_records: bool) -> Iterator[Iterator[Chunk]]:
     """The chunks of each file. Documents without a file, such as texts in memory, count as one."""
-    key = text_key(corpus) if as_records else None
-    for source, shards in groupby(unjoined(corpus.shards()), attrgetter("source")):
-        yield _file_chunks(source, shards, key)
+    key = choose_text_key(corpus) if as_records else None
+    for source, shards in groupby(unjoin(corpus.shards()), attrgetter("source")):
+        yield _chunk_file(source, shards, key)
 
 
-def _file_chunks(source: Source | None, shards: Iterator[Shard], key: str | None) -> Iterator[Chunk]:
+def _chunk_file(source: Source | None, shards: Iterator[Shard], key: str | None) -> Iterator[Chunk]:
     """With a `key`, documents become records that hold their text under it."""
     name = source.name if source else ""
     try:
         if source and source.format != "text":
             yield from (Chunk(name, unparsed=shard.part, size=shard.size) for shard in shards)
         elif key and not source:
-            yield from (_records_chunk(name, shard.load(), key) for shard in shards)
+            yield from (_chunk_as_records(name, shard.load(), key) for shard in shards)
         elif key and source and source.documents == "file":
-            yield _records_chunk(name, TextBlock.of_bytes([b"".join(_running_text(shards))]), key)
+            yield _chunk_as_records(name, TextBlock.of_bytes([b"".join(_read_running_text(shards))]), key)
         else:
-            yield from _text_chunks(name, _running_text(shards))
+            yield from _chunk_text(name, _read_running_text(shards))
     except UnicodeDecodeError:
         # To save decoding all text twice, it was read unchecked. A checked reading names the place.
         if source:
-            for lines in lines_of(source):
+            for lines in split_into_lines(source):
                 lines.read()
         raise
 
 
-def _records_chunk(name: str, block: TextBlock, key: str) -> Chunk:
+def _chunk_as_records(name: str, block: TextBlock, key: str) -> Chunk:
     return Chunk(name, records=[Record({key: text}, [key]) for text in block], size=len(block.data))
 
 
-def _running_text(shards: Iterable[Shard]) -> Iterator[bytes]:
+def _read_running_text(shards: Iterable[Shard]) -> Iterator[bytes]:
     """A file's text; or documents, with a blank line between them."""
     gap = b""
     for shard in shards:
         if isinstance(shard.part, Lines):
             yield shard.part.read(checked=False)
             continue
-        for document in map(unix_line_ends, shard.load().documents()):
+        for document in map(to_unix_line_ends, shard.load().documents()):
             yield gap + document.removesuffix(b"\n") + b"\n"
             gap = b"" if document.endswith(b"\n\n") else b"\n"
 
 
-def _text_chunks(name: str, parts: Iterable[bytes]) -> Iterator[Chunk]:
+def _chunk_text(name: str, parts: Iterable[bytes]) -> Iterator[Chunk]:
     """Cut at a blank line, which the writer puts back; failing that, at the end of a line."""
     waiting, after_blank_line = bytearray(), True
     for part in parts:
@@ -186,7 +186,7 @@ def _text_chunks(name: str, parts: Iterable[bytes]) -> Iterator[Chunk]:
     yield Chunk(name, waiting.decode(), size=len(waiting), after_blank_line=after_blank_line)
 
 
-def _documents(chunk: Chunk) -> Iterator[str]:
+def _split_documents(chunk: Chunk) -> Iterator[str]:
     """Code and the like stays whole. Prose is cut into paragraphs, each with the blank line after it."""
     text = chunk.text + "\n" if chunk.before_blank_line else chunk.text
     if chunk.origin is Origin.OTHER and text.strip():

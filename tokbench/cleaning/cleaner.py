@@ -14,18 +14,26 @@ from tokbench.cleaning.chunks import (
     CHUNK_BYTES,
     Chunk,
     OutputFormat,
-    files_of,
-    text_key,
+    choose_text_key,
+    chunk_files,
     without_last_blank_line,
 )
-from tokbench.cleaning.duplicates import Seen, fingerprint, may_recur, paragraphs
+from tokbench.cleaning.duplicates import Seen, find_paragraphs, may_recur, take_fingerprint
 from tokbench.cleaning.options import BlockDropper, Options, drop_short_lines
 from tokbench.cleaning.origin import detect_origin, holds_code
-from tokbench.cleaning.rules import Edit, Origin, Rule, apply_rules, default_rules, edited, suspects
+from tokbench.cleaning.rules import (
+    Edit,
+    Origin,
+    Rule,
+    apply_edits,
+    apply_rules,
+    find_affected,
+    load_default_rules,
+)
 from tokbench.corpus import Corpus, CorpusLike, read_corpus
-from tokbench.corpus.reading import reading_options
+from tokbench.corpus.reading import pop_reading_options
 from tokbench.corpus.records import Record
-from tokbench.corpus.shards import grouped
+from tokbench.corpus.shards import group_by_size
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, replacing
 from tokbench.ownership import CLEANED_TEXT, protecting_inputs
@@ -56,11 +64,11 @@ def clean(
     `output` ends in .txt or .jsonl, and then perhaps .gz, .bz2, .xz or .zst. The `options` are the flags
     of `tokbench clean`.
     """
-    reading = reading_options(options)
-    chosen, output_format = Options.checked(options), OutputFormat.of(output)
+    reading = pop_reading_options(options)
+    chosen, output_format = Options.parse(options), OutputFormat.of(output)
     rejects_format = None if rejects is None else OutputFormat.of(rejects, tabular=True)
     corpus = read_corpus(corpus, **reading)
-    job = _Cleaner(default_rules(), chosen, output_format, text_key(corpus))
+    job = _Cleaner(load_default_rules(), chosen, output_format, choose_text_key(corpus))
     total, origins = Changes(), Counter[str]()
     bytes_in = bytes_out = 0
     outputs = [output] if rejects is None else [rejects, output]
@@ -81,7 +89,9 @@ def clean(
             bytes_in += chunk.size
             bytes_out += size
             advance(chunk.size)
-        counts = total.by_rule({rule.name: rule.unit for rule in job.rules + chosen.wording_rules()} | _UNITS)
+        counts = total.count_by_rule(
+            {rule.name: rule.unit for rule in job.rules + chosen.list_rewriting_rules()} | _UNITS
+        )
         if not bytes_out:
             listed = ", ".join(f"{each.rule} {each.count:,}" for each in counts)
             raise TokbenchError(
@@ -102,7 +112,7 @@ class _Cleaner:
     def run(self, corpus: Corpus, origins: Counter[str]) -> Iterator[tuple[Chunk, bytes, int]]:
         """Each chunk, with what to write for it and the size of that text. Counts files in `origins`."""
         large = corpus.known_size is None or corpus.known_size > _BYTES_FOR_ONE_PROCESS
-        slow = bool(self.options.wording_rules())
+        slow = bool(self.options.list_rewriting_rules())
         chunks = self._read(corpus, origins)
         if self.options.drop_from is not None or self.options.drop_until is not None:
             chunks = self._drop_blocks(chunks, BlockDropper(self.options.drop_from, self.options.drop_until))
@@ -110,16 +120,16 @@ class _Cleaner:
         return _map(self._finish, chunks, in_processes=True) if slow else map(self._finish, chunks)
 
     def _read(self, corpus: Corpus, origins: Counter[str]) -> Iterator[Chunk]:
-        for chunks in files_of(corpus, self.output_format.records):
+        for chunks in chunk_files(corpus, self.output_format.records):
             origin = None
             for chunk in chunks:
                 if origin is None:
-                    origin = self._origin_of(chunk)
+                    origin = self._judge_origin(chunk)
                     origins[origin.name.lower()] += 1
                 chunk.origin = origin
                 yield chunk
 
-    def _origin_of(self, chunk: Chunk) -> Origin:
+    def _judge_origin(self, chunk: Chunk) -> Origin:
         """The origin of the file that starts with this chunk."""
         if self.options.web:
             return Origin.WEB
@@ -142,7 +152,9 @@ class _Cleaner:
             self._apply_rules(chunk, [rule for rule in self.rules if not rule.drops_lines])
             if chunk.records:
                 dropper.inside = False
-                chunk.records = [_rewritten(record, drop_within, chunk.changes) for record in chunk.records]
+                chunk.records = [
+                    _rewrite_record(record, drop_within, chunk.changes) for record in chunk.records
+                ]
             else:
                 chunk.text = dropper.apply(chunk.text, chunk.changes)
             yield chunk
@@ -154,7 +166,7 @@ class _Cleaner:
         safe = [rule for rule in rules if rule.origin is Origin.OTHER]
         allowed = [rule for rule in rules if rule.origin <= chunk.origin]
         if chunk.text:
-            if self._spares(chunk.origin, chunk.text):
+            if self._is_code(chunk.origin, chunk.text):
                 chunk.origin, allowed = Origin.OTHER, safe
             elif chunk.origin is not Origin.OTHER and not chunk.text.endswith("\n"):
                 chunk.text += "\n"
@@ -162,7 +174,7 @@ class _Cleaner:
         keeping_lines = [rule for rule in allowed if chunk.origin is Origin.WEB or not rule.drops_lines]
 
         def tidy(text: str, changes: Changes) -> str:
-            if chunk.origin is Origin.OTHER or self._spares(chunk.origin, text):
+            if chunk.origin is Origin.OTHER or self._is_code(chunk.origin, text):
                 return apply_rules(safe, text, changes)
             text = text.replace("\r\n", "\n")
             body = without_last_blank_line(text)
@@ -170,12 +182,12 @@ class _Cleaner:
             rules = keeping_lines if "\n" in text.strip() else allowed
             return apply_rules(rules, body, changes) + text[len(body) :]
 
-        changing = suspects(allowed, [without_last_blank_line(record.text) for record in chunk.records])
+        changing = find_affected(allowed, [without_last_blank_line(record.text) for record in chunk.records])
         for index, record in enumerate(chunk.records):
             if index in changing:
-                chunk.records[index] = _rewritten(record, tidy, chunk.changes)
+                chunk.records[index] = _rewrite_record(record, tidy, chunk.changes)
 
-    def _spares(self, origin: Origin, text: str) -> bool:
+    def _is_code(self, origin: Origin, text: str) -> bool:
         """Whether `text` is code in a file that began as prose."""
         return origin is not Origin.OTHER and not self.options.web and holds_code(text)
 
@@ -183,17 +195,19 @@ class _Cleaner:
         self._apply_rules(chunk, self.rules)
         near = self.options.near_duplicates
         if chunk.records:
-            chunk.fingerprints = [fingerprint(each.text, near, each.messages) for each in chunk.records]
+            chunk.fingerprints = [take_fingerprint(each.text, near, each.messages) for each in chunk.records]
         elif chunk.origin is not Origin.OTHER or (near and not holds_code(chunk.text)):
-            chunk.spans = paragraphs(chunk.text)
-            chunk.fingerprints = [fingerprint(chunk.text[start:end], near) for start, end in chunk.spans]
+            chunk.spans = find_paragraphs(chunk.text)
+            chunk.fingerprints = [take_fingerprint(chunk.text[start:end], near) for start, end in chunk.spans]
         return chunk
 
     def _finish(self, chunk: Chunk) -> tuple[Chunk, bytes, int]:
         """Apply the rules that would have hidden duplicates, and encode what is left."""
-        rules, least, changes = self.options.wording_rules(), self.options.min_length, chunk.changes
+        rules, least, changes = self.options.list_rewriting_rules(), self.options.min_length, chunk.changes
         if rules:
-            chunk.records = [_rewritten(each, partial(apply_rules, rules), changes) for each in chunk.records]
+            chunk.records = [
+                _rewrite_record(each, partial(apply_rules, rules), changes) for each in chunk.records
+            ]
         if least:
             rules.append(Rule("min-length", _UNITS["min-length"], partial(drop_short_lines, least)))
         if rules:
@@ -204,7 +218,9 @@ class _Cleaner:
             if length >= max(least, 1):
                 kept.append(record)
             else:
-                changes.dropped("min-length" if length else "empty-record", record.text, record=record.value)
+                changes.record_drop(
+                    "min-length" if length else "empty-record", record.text, record=record.value
+                )
         chunk.records = kept
         data, size = self.output_format.encode(chunk, self.text_key)
         chunk.text, chunk.records = "", []
@@ -214,33 +230,33 @@ class _Cleaner:
 def _drop_duplicates(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     seen = Seen()
     for chunk in chunks:
-        repeats = seen.repeats(chunk.fingerprints)
+        repeats = seen.find_repeats(chunk.fingerprints)
         edits: list[Edit] = []
         for index, rule in repeats.items():
             if chunk.records:
-                chunk.changes.dropped(rule, chunk.records[index].text, record=chunk.records[index].value)
+                chunk.changes.record_drop(rule, chunk.records[index].text, record=chunk.records[index].value)
                 continue
             start, end = chunk.spans[index]
             if not may_recur(chunk.text[start:end]):
-                chunk.changes.dropped(rule, chunk.text[start:end])
+                chunk.changes.record_drop(rule, chunk.text[start:end])
                 edits.append((start, end, None))
-        chunk.text = edited(chunk.text, edits)
+        chunk.text = apply_edits(chunk.text, edits)
         chunk.records = [record for index, record in enumerate(chunk.records) if index not in repeats]
         chunk.spans, chunk.fingerprints = [], []
         yield chunk
 
 
-def _rewritten(record: Record, rewrite: Callable[[str, Changes], str], changes: Changes) -> Record:
+def _rewrite_record(record: Record, rewrite: Callable[[str, Changes], str], changes: Changes) -> Record:
     texts = [rewrite(text, changes) for text in record.texts]
     return record if texts == record.texts else record.with_texts(texts)
 
 
 def _map(work: Callable[[Chunk], Result], chunks: Iterable[Chunk], in_processes: bool) -> Iterator[Result]:
     """Small files travel to a worker together."""
-    batches = grouped(chunks, CHUNK_BYTES // 2, attrgetter("size"))
-    for results in ordered_map(partial(_each, work), batches, holds_gil=in_processes):
+    batches = group_by_size(chunks, CHUNK_BYTES // 2, attrgetter("size"))
+    for results in ordered_map(partial(_apply_to_each, work), batches, holds_gil=in_processes):
         yield from results
 
 
-def _each(work: Callable[[Chunk], Result], chunks: list[Chunk]) -> list[Result]:
+def _apply_to_each(work: Callable[[Chunk], Result], chunks: list[Chunk]) -> list[Result]:
     return [work(chunk) for chunk in chunks]

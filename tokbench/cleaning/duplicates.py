@@ -31,7 +31,7 @@ _HASH_BYTES = 16
 Span = tuple[int, int]
 
 
-def fingerprint(text: str, near: bool, messages: str = "") -> bytes:
+def take_fingerprint(text: str, near: bool, messages: str = "") -> bytes:
     """A hash, followed by a MinHash signature if `near` duplicates are wanted. A chat's `messages` count too.
 
     It is empty for a text that is too short to be a duplicate.
@@ -42,10 +42,10 @@ def fingerprint(text: str, near: bool, messages: str = "") -> bytes:
         return b""
     # Python holds Chinese text in two bytes a character, so this encoding is a mere copy.
     digest = xxh3_128_digest((text + messages).encode("utf-16"))
-    return digest + _signature(text) if near else digest
+    return digest + _compute_minhash(text) if near else digest
 
 
-def paragraphs(text: str) -> list[Span]:
+def find_paragraphs(text: str) -> list[Span]:
     """A line of a wrapped paragraph, a song or a dialogue is not one."""
     spans, start = [], 0
     last = len(text) - 1 if text.endswith("\n") else len(text)
@@ -57,7 +57,7 @@ def paragraphs(text: str) -> list[Span]:
         elif end - start < _LONGEST_WRAPPED and _RUN_ON_LINE.search(text, start, end):
             spans.append((start, end))
         else:
-            spans += _paragraphs_in_block(text, start, end, alone=len(ends) == 1)
+            spans += _split_block(text, start, end, alone=len(ends) == 1)
         start = end + 2
     return spans
 
@@ -76,7 +76,7 @@ class Seen:
         # would make the search quadratic, whereas true near duplicates also meet in buckets of their own.
         self._buckets: dict[int, bytes] = {}
 
-    def repeats(self, fingerprints: Iterable[bytes]) -> dict[int, str]:
+    def find_repeats(self, fingerprints: Iterable[bytes]) -> dict[int, str]:
         """Take these in. Returns the index of each that is not new, with its rule's name."""
         repeats = {}
         for index, found in enumerate(fingerprints):
@@ -105,7 +105,7 @@ class Seen:
         return False
 
 
-def _paragraphs_in_block(text: str, start: int, end: int, alone: bool) -> list[Span]:
+def _split_block(text: str, start: int, end: int, alone: bool) -> list[Span]:
     """Its lines, if most of them are paragraphs; or else the block, unless it may be a refrain."""
     lines = text.count("\n", start, end) + 1
     titled = CHAPTER_TITLE.match(text, start, end) is not None
@@ -117,7 +117,7 @@ def _paragraphs_in_block(text: str, start: int, end: int, alone: bool) -> list[S
     return [(start, end)] if end - start > _LONGEST_REFRAIN else []
 
 
-def _signature(text: str) -> bytes:
+def _compute_minhash(text: str) -> bytes:
     text = " ".join(text.lower().split())
     # Three Chinese characters say about as much as five letters.
     length = 3 if len(text.encode()) > 2 * len(text) else 5

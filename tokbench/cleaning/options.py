@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import regex
 
-from tokbench.checks import choice, unknown
+from tokbench.checks import match_choice, unknown
 from tokbench.cleaning.changes import Changes
-from tokbench.cleaning.rules import SENTENCE_ENDS, EachLine, Edit, Rule, edited
+from tokbench.cleaning.rules import SENTENCE_ENDS, EachLine, Edit, Rule, apply_edits
 from tokbench.errors import TokbenchError
 from tokbench.extras import require
 
@@ -42,7 +42,7 @@ class Options:
     no_punctuation: bool = False
 
     @classmethod
-    def checked(cls, given: dict[str, Any]) -> Self:
+    def parse(cls, given: dict[str, Any]) -> Self:
         declared = {field.name: field for field in fields(cls)}
         values: dict[str, Any] = {}
         for name, value in given.items():
@@ -52,7 +52,7 @@ class Options:
                 continue
             flag = "--" + name.replace("_", "-")
             if name in _CHOICES:
-                values[name] = choice(f"{flag} value", value, _CHOICES[name])
+                values[name] = match_choice(f"{flag} value", value, _CHOICES[name])
             else:
                 from tokbench.validation import parse_option
 
@@ -64,7 +64,8 @@ class Options:
             require("rensa", "minhash")
         return options
 
-    def wording_rules(self) -> list[Rule]:
+    def list_rewriting_rules(self) -> list[Rule]:
+        """The rules that change words and letters, rather than debris and layout."""
         fixes: dict[str, Callable[[str], str]] = {}
         if self.normalize:
             fixes["normalize"] = partial(unicodedata.normalize, self.normalize)  # type: ignore[arg-type]
@@ -102,8 +103,8 @@ class BlockDropper:
         if start is not None:
             blocks.append((start, len(text), None))
         for first, end, _ in blocks:
-            changes.dropped("drop-block", text[first : end + 1].rstrip("\n"))
-        return edited(text, blocks)
+            changes.record_drop("drop-block", text[first : end + 1].rstrip("\n"))
+        return apply_edits(text, blocks)
 
 
 def drop_short_lines(least: int, text: str) -> Iterator[Edit]:
@@ -140,12 +141,12 @@ def _strip_punctuation(line: str) -> str:
 def _convert(forward: str, backward: str, line: str) -> str:
     if line.isascii():
         return line
-    there, back = _opencc(forward).convert, _opencc(backward).convert
+    there, back = _open_converter(forward).convert, _open_converter(backward).convert
     converted: str = there(line)
     # OpenCC spoils text that it has already converted (鄰里 becomes 鄰裏), so such a line is left as it is.
     return line if converted == line or there(back(line)) == line else converted
 
 
 @cache
-def _opencc(direction: str) -> Any:
+def _open_converter(direction: str) -> Any:
     return require("opencc", "opencc").OpenCC(direction)

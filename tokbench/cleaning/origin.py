@@ -3,7 +3,7 @@
 import re
 
 from tokbench.cleaning.rules import SENTENCE_ENDS, Origin
-from tokbench.cleaning.rules.web import site_lines
+from tokbench.cleaning.rules.web import find_site_lines
 from tokbench.scripts import HAN
 
 _SAMPLE_CHARACTERS = 1 << 16
@@ -61,7 +61,7 @@ def detect_origin(name: str, text: str) -> Origin:
     if len(_INLINE_MARKDOWN.findall(sample)) * _LINES_PER_CODE_LINE > len(lines) or not _is_prose(sample):
         return Origin.OTHER
     indented = sum(len(line) for line in lines if _EBOOK_INDENT.match(line))
-    marks = len(_MARKUP.findall(sample)) + sum(phrases > 1 for _, phrases in site_lines(f"\n{sample}\n"))
+    marks = len(_MARKUP.findall(sample)) + sum(phrases > 1 for _, phrases in find_site_lines(f"\n{sample}\n"))
     if 2 * indented > len(sample) or marks >= max(_LEAST_MARKS, len(lines) / _LINES_PER_MARK):
         return Origin.WEB
     return Origin.PROSE

@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # In a bare C locale, Python can't spell a Chinese argument or file name. Its UTF-8 mode can.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     if arguments is None:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # A polite kill tidies up as Ctrl-C does.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # SIGTERM tidies up as Ctrl-C does.
         gc.set_threshold(100_000)  # Or reading a vocabulary sets off the collector hundreds of times.
     # Whatever the locale, Chinese must survive a pipe.
     for stream in (sys.stdout, sys.stderr):

@@ -131,7 +131,7 @@ def adapt(
     seed: flags.Seed = 0,
 ) -> None:
     """Fit a transformers model to another tokenizer."""
-    from tokbench.report.conversion import adaptation_view
+    from tokbench.report.conversion import draw_adaptation
 
     done = tokbench.adapt(
         checkpoint, tokenizer, reading(corpus), test=reading(test), control=reading(control), **keywords
@@ -139,12 +139,12 @@ def adapt(
     if as_json:
         print_json(done.to_json())
     else:
-        show(*adaptation_view(done))
+        show(*draw_adaptation(done))
 
 
 def _show_derived(done: "Derived", output: str, as_json: bool, verb: str, notes: list[str]) -> None:
     from tokbench.conversion.derived import new_tokens_path
-    from tokbench.report.conversion import before_and_after
+    from tokbench.report.conversion import draw_changes
     from tokbench.tokenizers.base import model_path
 
     saved, listing = str(model_path(output)), str(new_tokens_path(output))
@@ -156,5 +156,5 @@ def _show_derived(done: "Derived", output: str, as_json: bool, verb: str, notes:
         f"The old ids of its tokens: {visible(listing)}",
         *notes,
         "",
-        *before_and_after(done),
+        *draw_changes(done),
     )

@@ -75,6 +75,6 @@ def clean(
     if as_json:
         print_json(report.to_json())
     else:
-        from tokbench.report.cleaning import cleaning_summary
+        from tokbench.report.cleaning import draw_cleaning
 
-        show(cleaning_summary(report))
+        show(draw_cleaning(report))

@@ -57,9 +57,9 @@ def pack(
         if chat:
             say(f"The mask is 1 on {counts['learned_tokens']:,} of them: the assistant's turns.")
         if "parts" in counts:
-            from tokbench.report.datasets import parts_table
+            from tokbench.report.datasets import draw_parts
 
-            show(parts_table(counts["parts"]))
+            show(draw_parts(counts["parts"]))
     if not chat:
         is_cut = (validation or record["mixture"]) and "file" in record["document"]
         cut = ", or a passage of a long file" if is_cut else ""
@@ -78,7 +78,7 @@ def windows(
     as_json: flags.Json = False,
 ) -> None:
     """Count a token file's (x, y) windows, and show the first."""
-    from tokbench.report.datasets import windows_table
+    from tokbench.report.datasets import draw_windows
 
     tokenizer = tokbench.load(model, pattern=pattern) if model else None
     found = tokbench.load_tokens(prefix, tokenizer, split).windows(length, stride, across)
@@ -89,7 +89,7 @@ def windows(
     if as_json:
         print_json({"windows": len(found), "first": first}, indent=None)
     else:
-        show(f"{len(found):,} windows of {length:,} tokens.", windows_table(first, tokenizer))
+        show(f"{len(found):,} windows of {length:,} tokens.", draw_windows(first, tokenizer))
 
 
 @reads_corpus
@@ -148,9 +148,9 @@ def skipgram(
         if as_json:
             print_json({"center": centres, "target": targets, "label": labels}, indent=None)
         else:
-            from tokbench.report.datasets import examples_table
+            from tokbench.report.datasets import draw_examples
 
-            show(examples_table(centres, targets, labels, tokenizer), "", "Save them all with -o PREFIX.")
+            show(draw_examples(centres, targets, labels, tokenizer), "", "Save them all with -o PREFIX.")
         return
     LAYOUT.check_outputs(output)
     count = tokbench.SkipGrams(tokenizer, text, **keywords).save(output, epochs=epochs)

@@ -60,7 +60,7 @@ def similar(
     as_json: flags.Json = False,
 ) -> None:
     """List the tokens that are nearest to a token or a text."""
-    from tokbench.report.datasets import neighbours_table
+    from tokbench.report.datasets import draw_neighbours
 
     loaded = tokbench.load_embeddings(embeddings)
     neighbours = loaded.similar(text, top)
@@ -68,7 +68,7 @@ def similar(
     if as_json:
         print_json({"tokens": tokens, "neighbours": [neighbour._asdict() for neighbour in neighbours]})
     else:
-        show(*neighbours_table(tokens, neighbours))
+        show(*draw_neighbours(tokens, neighbours))
 
 
 @embed.command()
@@ -79,13 +79,13 @@ def analogy(
     as_json: flags.Json = False,
 ) -> None:
     """A is to B as C is to what? List the tokens that are nearest to B - A + C."""
-    from tokbench.report.datasets import cosines_table
+    from tokbench.report.datasets import draw_cosines
 
     answers = tokbench.load_embeddings(embeddings).analogy(*texts, top=top)
     if as_json:
         print_json({"neighbours": [answer._asdict() for answer in answers]})
     else:
-        show(cosines_table(answers))
+        show(draw_cosines(answers))
 
 
 @embed.command()
@@ -96,13 +96,13 @@ def evaluate(
     as_json: flags.Json = False,
 ) -> None:
     """Score embeddings on similarity and analogy sets."""
-    from tokbench.report.datasets import evaluation_table
+    from tokbench.report.datasets import draw_evaluation
 
     results = tokbench.evaluate_embeddings(embeddings, sets, encoding=encoding)
     if as_json:
         print_json({"results": list(map(asdict, results))})
     else:
-        show(*evaluation_table(results))
+        show(*draw_evaluation(results))
 
 
 @embed.command()

@@ -91,7 +91,7 @@ def parse_settings(settings: list[str] | None) -> dict[str, str]:
     return {key.strip(): value for key, _, value in pairs}
 
 
-def given_text(text: str | None, file: str | None = None, encoding: str | None = None) -> str:
+def read_given_text(text: str | None, file: str | None = None, encoding: str | None = None) -> str:
     """The TEXT argument, or else the whole text of --file or of standard input."""
     if text is None:
         from tokbench.corpus import read_text

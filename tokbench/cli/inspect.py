@@ -8,7 +8,7 @@ import typer
 import tokbench
 from tokbench.cli import flags
 from tokbench.cli.flags import argument, option, switch
-from tokbench.cli.inputs import Reading, given_text, load_models, reads_corpus
+from tokbench.cli.inputs import Reading, load_models, read_given_text, reads_corpus
 from tokbench.cli.terminal import print_json, say, show
 
 
@@ -25,17 +25,17 @@ def segment(
 ) -> None:
     """Show how tokenizers cut a text, aligned under each other."""
     from tokbench.inspection import segments
-    from tokbench.report.segments import SegmentView, merges_view
+    from tokbench.report.segments import SegmentView, draw_merges
 
     tokenizers = load_models(models, pattern)
-    text = given_text(text, file, encoding)
+    text = read_given_text(text, file, encoding)
     segmentation = segments.segment(text, tokenizers)
     replays = segments.explain(text, tokenizers) if explain else {}
     if as_json:
         merges = {"merges": {name: replay.to_json() for name, replay in replays.items()}} if explain else {}
         print_json(segmentation.to_json() | merges)
     else:
-        show(SegmentView(segmentation, decoded, ids), *(merges_view(*each) for each in replays.items()))
+        show(SegmentView(segmentation, decoded, ids), *(draw_merges(*each) for each in replays.items()))
 
 
 @reads_corpus
@@ -58,7 +58,7 @@ def vocab(
 ) -> None:
     """Describe, search and audit a vocabulary."""
     from tokbench.inspection.audit import VocabularyIndex
-    from tokbench.report.vocabulary import audit_view, search_view
+    from tokbench.report.vocabulary import draw_audit, draw_search
 
     tokenizer, bound = tokbench.load(model, pattern=pattern), {} if limit is None else {"limit": limit}
     searching = search is not None or script is not None
@@ -66,11 +66,11 @@ def vocab(
     if corpus or against or not searching:
         other = tokbench.load(against, pattern=pattern) if against else None
         audited = tokbench.audit(tokenizer, corpus=reading(corpus), against=other, **bound)
-        result, views = audited.to_json(), list(audit_view(model, audited, against))
+        result, views = audited.to_json(), list(draw_audit(model, audited, against))
     if searching:
         found = VocabularyIndex(tokenizer).search(search or "", script=script, order="id", **bound)
         result["search"] = asdict(found)
-        views += search_view(found)
+        views += draw_search(found)
     if as_json:
         print_json(result)
     else:
@@ -104,14 +104,14 @@ def list_(
     as_json: flags.Json = False,
 ) -> None:
     """Show the kinds, sites, encodings and saved tokenizers on offer."""
-    from tokbench.report.catalogue import catalogue_tables, options_table
-    from tokbench.study.catalogue import catalogue, describe_kind
+    from tokbench.report.catalogue import draw_catalogue, draw_options
+    from tokbench.study.catalogue import build_catalogue, describe_kind
     from tokbench.trainers import get_kind
 
-    found = describe_kind(get_kind(kind)) if kind else catalogue()
+    found = describe_kind(get_kind(kind)) if kind else build_catalogue()
     if as_json:
         print_json(found)
     elif kind:
-        show(*options_table(found))
+        show(*draw_options(found))
     else:
-        show(*catalogue_tables(found))
+        show(*draw_catalogue(found))

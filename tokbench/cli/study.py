@@ -56,19 +56,19 @@ def run(
     seed: Annotated[int | None, option("N", "The seed of every random choice.  [default: 0]", min=0)] = None,
 ) -> None:
     """The main job: (crawl, clean,) split, train, compare and report."""
-    from tokbench.report.cleaning import cleaning_summary
+    from tokbench.report.cleaning import draw_cleaning
     from tokbench.report.segments import SegmentView
 
     done = tokbench.run(
         source,
         output,
-        kinds=_listed(kinds),
+        kinds=_split_commas(kinds),
         options=parse_settings(settings),
         tokenizers=models or (),
         delay=delay,
         skip=skip or (),
         reading=asdict(reading),
-        command=_command_line(
+        command=_quote_command(
             "run", source, reading, kind=kinds, set=settings, t=models, skip=skip, **keywords
         ),
         **keywords,
@@ -77,7 +77,7 @@ def run(
         print_json(done.comparison.to_json())
         return
     for cleaning in done.cleanings:
-        show(cleaning_summary(cleaning, examples=False), "")
+        show(draw_cleaning(cleaning, examples=False), "")
     show("", SegmentView(done.sentence, decoded=True), "", *done.comparison.view(full=False), "")
     say(f"The tokenizers are in {done.models}, and the full report is {done.report}.")
 
@@ -119,7 +119,7 @@ def compare(
         tokbench.read_corpus(places, format="text")  # They are inputs too.
     tokenizers = load_models(models, pattern)
     outputs = _check_reports(html=html, csv=csv, markdown=markdown, latex=latex)
-    command = _command_line("compare", corpus, reading, t=models, pattern=pattern, fit_on=fit_on, **keywords)
+    command = _quote_command("compare", corpus, reading, t=models, pattern=pattern, fit_on=fit_on, **keywords)
     parts = whole if whole is None or isinstance(whole, tokbench.Mixture) else whole.parts
     comparison = tokbench.compare(tokenizers, parts, fit_on=fit, settings={"command": command}, **keywords)
     _write_reports(outputs, comparison.to_bytes)
@@ -159,7 +159,7 @@ def trial(
     train, scored = reading(corpus), reading(test)
     tokenizers = load_models(models, pattern)
     outputs = _check_reports(html=html)
-    command = _command_line("trial", corpus, reading, t=models, pattern=pattern, test=test, **keywords)
+    command = _quote_command("trial", corpus, reading, t=models, pattern=pattern, test=test, **keywords)
     result = tokbench.trial(tokenizers, train, test=scored, settings={"command": command}, **keywords)
     _write_reports(outputs, result.to_bytes)
     if as_json:
@@ -187,22 +187,22 @@ def sweep(
     seed: flags.Seed = 0,
 ) -> None:
     """Draw tokens against vocabulary size, and find the size for a --model. The default kind is bpe."""
-    from tokbench.report.comparison import sweep_view
+    from tokbench.report.comparison import draw_sweep
     from tokbench.study.sweep import DEFAULT_SIZES
 
     train, scored = reading(corpus), reading(test)
     outputs = _check_reports(html=html)
-    kinds, options = _listed(kinds) or ["bpe"], parse_settings(settings)
-    steps = DEFAULT_SIZES if sizes is None else _listed(sizes)
+    kinds, options = _split_commas(kinds) or ["bpe"], parse_settings(settings)
+    steps = DEFAULT_SIZES if sizes is None else _split_commas(sizes)
     curve = tokbench.sweep(train, kinds, steps, test=scored, options=options, **keywords)
     _write_reports(outputs, lambda _: curve.to_html().encode())
     if as_json:
         print_json(curve.to_json())
     else:
-        show(*sweep_view(curve))
+        show(*draw_sweep(curve))
 
 
-def _listed(values: list[str] | None) -> list[str]:
+def _split_commas(values: list[str] | None) -> list[str]:
     return re.findall(r"[^,，\s]+", ",".join(values or ()))
 
 
@@ -219,7 +219,7 @@ def _write_reports(outputs: dict[str, Path], to_bytes: Callable[[str], bytes]) -
         log.info("Wrote %s.", path)
 
 
-def _command_line(command: str, places: list[str] | None, reading: Reading, **values: Any) -> str:
+def _quote_command(command: str, places: list[str] | None, reading: Reading, **values: Any) -> str:
     """The command that gives a result again, for its report. Flags that aren't set are left out."""
     words = ["tokbench", command, *(places or ())]
     for name, value in (values | asdict(reading)).items():

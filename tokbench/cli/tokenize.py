@@ -7,7 +7,7 @@ from typing import Annotated
 import tokbench
 from tokbench.cli import flags
 from tokbench.cli.flags import argument, option, switch
-from tokbench.cli.inputs import Reading, given_text, parse_settings, reads_corpus
+from tokbench.cli.inputs import Reading, parse_settings, read_given_text, reads_corpus
 from tokbench.cli.terminal import print_exactly, print_json, say
 from tokbench.display import harmless, list_first
 from tokbench.errors import TokbenchError
@@ -94,7 +94,7 @@ def encode(
     from tokbench.tokenizers.streaming import encode_whole
 
     tokenizer = tokbench.load(model, pattern=pattern, bulk=text is None)
-    text, sampling = given_text(text, file, encoding), Sampling.checked(dropout, alpha, seed)
+    text, sampling = read_given_text(text, file, encoding), Sampling.parse(dropout, alpha, seed)
     parts = encode_whole(tokenizer, text, special, sampling)
     opening, separator, closing = ('{"ids": [', ", ", "]}\n") if as_json else ("", " ", "\n")
     print_exactly(opening)
@@ -112,6 +112,6 @@ def decode(
     from tokbench.tokenizers.ids import parse_ids
 
     tokenizer = tokbench.load(model, pattern=pattern)
-    text = tokenizer.decode(parse_ids(given_text(" ".join(ids) if ids else None)))
+    text = tokenizer.decode(parse_ids(read_given_text(" ".join(ids) if ids else None)))
     # A pipe gets the text exactly; a terminal gets no escape sequence, and its prompt on a new line.
     print_exactly(harmless(text).removesuffix("\n") + "\n" if sys.stdout.isatty() else text)

@@ -13,7 +13,7 @@ from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.base import model_path, saved_paths
 from tokbench.tokenizers.metadata import Metadata
 from tokbench.tokenizers.model import Model
-from tokbench.trainers.training import library_versions
+from tokbench.trainers.training import read_library_versions
 
 FORMAT_VERSION = 1  # Of PREFIX.new_tokens.json.
 
@@ -77,15 +77,15 @@ def check_base(base: Tokenizer, model: Model) -> Tokenizer:
     return as_library_tokenizer(base, model) if base.library_name is None else base
 
 
-def derived_metadata(base: Tokenizer, result: Tokenizer, origin: str, **fields: Any) -> Metadata:
+def derive_metadata(base: Tokenizer, result: Tokenizer, origin: str, **fields: Any) -> Metadata:
     """`origin` is the option that records the base's size. The kind stays, unless the format changed."""
     kind = base.kind if base.library_name == result.library_name else result.kind
     return Metadata(
-        kind, base.meta.options | {origin: base.vocab_size}, libraries=library_versions(), **fields
+        kind, base.meta.options | {origin: base.vocab_size}, libraries=read_library_versions(), **fields
     )
 
 
-def bare(tokenizer: Tokenizer, model: Model) -> Tokenizer:
+def strip_steps(tokenizer: Tokenizer, model: Model) -> Tokenizer:
     """The model alone. It takes words that are normalized and split already."""
     special = tuple(token for token in model.added_tokens if token.special)
     return tokenizer.with_model(replace(model, normalizer=(), pre_tokenizer=(), added_tokens=special))

@@ -26,7 +26,7 @@ class Change:
     unknown_bytes_after: int
 
     @classmethod
-    def measured(cls, corpus: Corpus, base: Tokenizer, changed: Tokenizer, seed: int) -> "Change":
+    def measure(cls, corpus: Corpus, base: Tokenizer, changed: Tokenizer, seed: int) -> "Change":
         corpus = balance(corpus, seed, "scoring", logging.INFO)
         before, after = count_usage(base, corpus), count_usage(changed, corpus)
         return cls(

@@ -15,7 +15,7 @@ class Merger:
             self._ranks = {token: -model.scores[id] for token, id in model.ordinary_ids.items()}
         self._last_rank = max(self._ranks.values(), default=0)
 
-    def characters(self, token: str) -> list[str]:
+    def split_characters(self, token: str) -> list[str]:
         """What merging starts from, each with the marks that it has at its place in a word."""
         prefix, suffix = self._model.subword_prefix, self._model.word_suffix
         bare = token.removeprefix(prefix).removesuffix(suffix)
@@ -37,7 +37,7 @@ class Merger:
 
     def merge(self, token: str) -> tuple[list[str], list[str]]:
         """The tokens that merging ends with, and all that it makes on the way."""
-        parts, made = self.characters(token), []
+        parts, made = self.split_characters(token), []
         while len(parts) > 1:
             ranks = list(map(self.rank, parts, parts[1:]))
             if (lowest := min(ranks)) == math.inf:

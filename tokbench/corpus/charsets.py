@@ -26,7 +26,7 @@ class BinaryFileError(TokbenchError):
     """The file is not text."""
 
 
-def known_encoding(name: str) -> str:
+def check_encoding(name: str) -> str:
     try:
         "".encode(name)  # Unlike codecs.lookup, this refuses `hex` and `zip`.
     except (LookupError, ValueError):
@@ -74,7 +74,7 @@ def _is_mostly_utf8(head: bytes) -> bool:
     return bad_bytes <= len(text) - len(text.encode("ascii", "ignore"))
 
 
-def _euro_or_raise(error: UnicodeError) -> tuple[str, int]:
+def _decode_euro(error: UnicodeError) -> tuple[str, int]:
     if (
         isinstance(error, UnicodeDecodeError)
         and error.encoding in ("gbk", "gb18030")
@@ -84,4 +84,4 @@ def _euro_or_raise(error: UnicodeError) -> tuple[str, int]:
     raise error
 
 
-codecs.register_error(STRICT, _euro_or_raise)
+codecs.register_error(STRICT, _decode_euro)

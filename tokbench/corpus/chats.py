@@ -14,7 +14,7 @@ from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.lines import FilePart
 from tokbench.corpus.mixture import Mixture
 from tokbench.corpus.records import find_column
-from tokbench.corpus.shards import Shard, join_small, unjoined
+from tokbench.corpus.shards import Shard, join_small, unjoin
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
 
@@ -27,7 +27,7 @@ _SHAREGPT_KEYS = {"from": "role", "value": "content"}
 
 
 class ChatError(TokbenchError):
-    """A fault in one chat. Whoever knows the chat's place in its file adds that."""
+    """A fault in one chat. The caller adds the file and the line."""
 
 
 class Chat(NamedTuple):
@@ -53,7 +53,7 @@ def as_chat(record: dict[str, Any], field: str | None = None) -> Chat:
     elif (listed := _get(record, "conversations")) is not None:
         messages = _as_list(listed, "conversations")
     else:
-        messages = _exchanges(record)
+        messages = _read_exchanges(record)
     messages = list(map(_as_message, messages))
     if not messages:
         raise ChatError("the chat has no messages.")
@@ -65,28 +65,28 @@ def as_chat(record: dict[str, Any], field: str | None = None) -> Chat:
     return Chat(messages, _as_list(tools, "tools") if tools else None)
 
 
-def chats_of(corpus: Corpus) -> Corpus:
+def read_chats(corpus: Corpus) -> Corpus:
     """The same records, each as one document for `Chat.from_json`, to be split and mixed whole."""
     if isinstance(corpus, Mixture):
-        return corpus.with_parts([chats_of(part) for part in corpus.parts])
+        return corpus.with_parts([read_chats(part) for part in corpus.parts])
 
     def shards() -> Iterator[Shard]:
-        return join_small(Shard(part.size, partial(_load, part)) for part in _parts_of(corpus))
+        return join_small(Shard(part.size, partial(_load, part)) for part in _list_parts(corpus))
 
     return Corpus(corpus.name, shards, corpus.sources, corpus.known_size, "chat")
 
 
 def find_place(corpus: Corpus, document: bytes) -> str:
     """Where the record that became `document` is. It takes a pass over the corpus."""
-    for part in _parts_of(corpus):
-        for line, number, found in _documents(part):
+    for part in _list_parts(corpus):
+        for line, number, found in _serialize_chats(part):
             if found == document:
                 return _place(part, line, number)
     return corpus.name
 
 
-def _parts_of(corpus: Corpus) -> Iterator[FilePart]:
-    for shard in unjoined(corpus.shards()):
+def _list_parts(corpus: Corpus) -> Iterator[FilePart]:
+    for shard in unjoin(corpus.shards()):
         if not shard.part or shard.part.source.format == "text":
             name = next((source.name for source in corpus.sources if source.format == "text"), corpus.name)
             raise TokbenchError(
@@ -97,10 +97,10 @@ def _parts_of(corpus: Corpus) -> Iterator[FilePart]:
 
 
 def _load(part: FilePart) -> TextBlock:
-    return TextBlock.of_bytes([document for _, _, document in _documents(part)])
+    return TextBlock.of_bytes([document for _, _, document in _serialize_chats(part)])
 
 
-def _documents(part: FilePart) -> Iterator[tuple[int, int, bytes]]:
+def _serialize_chats(part: FilePart) -> Iterator[tuple[int, int, bytes]]:
     """Each chat, after its line and its number among that line's records."""
     field = next(iter(part.source.fields), None)
     for line, rows in groupby(part.parsed_rows(), itemgetter(0)):
@@ -118,7 +118,7 @@ def _place(part: FilePart, line: int, number: int) -> str:
     return part.place(line) + (f", record {number:,} of the list" if number > 1 else "")
 
 
-def _exchanges(record: dict[str, Any]) -> list[Any]:
+def _read_exchanges(record: dict[str, Any]) -> list[Any]:
     """The messages of a record that holds a question and its answer."""
     if (instruction := _get(record, "instruction")) is not None:
         history = _as_list(_get(record, "history") or [], "history")

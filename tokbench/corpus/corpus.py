@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from tokbench.arrays import TextBlock
-from tokbench.corpus.shards import Shard, join_small, shards_of_texts
+from tokbench.corpus.shards import Shard, join_small, shard_texts
 from tokbench.corpus.sources import Source
 from tokbench.corpus.summary import Summary
 from tokbench.parallel import ordered_map
@@ -38,7 +38,7 @@ class Corpus:
     @classmethod
     def from_texts(cls, texts: Iterable[str], name: str = "text in memory") -> "Corpus":
         """Each string is one document. Blank ones are left out."""
-        shards = list(shards_of_texts([texts] if isinstance(texts, str) else texts))
+        shards = list(shard_texts([texts] if isinstance(texts, str) else texts))
         return cls(name, lambda: shards, known_size=sum(shard.size for shard in shards))
 
     @classmethod
@@ -68,7 +68,7 @@ class Corpus:
 
     def __iter__(self) -> Iterator[str]:
         blocks = (shard.load().non_blank_lines() for shard in self.shards())
-        return chain.from_iterable(whole_documents(blocks))
+        return chain.from_iterable(join_documents(blocks))
 
     def lines(self) -> "Corpus":
         """For work that needs small documents: running text becomes its non-blank lines."""
@@ -152,7 +152,7 @@ class Corpus:
         return parts.changed(lambda index: partial(_draw, share, (seed, index)), share)
 
 
-def whole_documents(blocks: Iterable[TextBlock]) -> Iterator[TextBlock]:
+def join_documents(blocks: Iterable[TextBlock]) -> Iterator[TextBlock]:
     """The same blocks, joined wherever a document runs from one into the next, unless it is running text."""
     unfinished = []
     for block in blocks:

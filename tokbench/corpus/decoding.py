@@ -14,7 +14,7 @@ CHUNK_BYTES = 1 << 20
 LONGEST_DOCUMENT = 1 << 30
 
 
-def unix_line_ends(data: bytes) -> bytes:
+def to_unix_line_ends(data: bytes) -> bytes:
     if b"\r" not in data:
         return data
     if not re.search(rb"\r(?!\n)", data):
@@ -35,7 +35,7 @@ def too_long(name: str, line: int) -> TokbenchError:
     )
 
 
-def whole_lines(stream: IO[bytes], encoding: str, name: str) -> Iterator[tuple[bytes, int]]:
+def decode_lines(stream: IO[bytes], encoding: str, name: str) -> Iterator[tuple[bytes, int]]:
     """Yield the text in UTF-8, about `CHUNK_BYTES` at a time, with the number of each part's first line.
 
     The cuts depend on the text alone, so that every form of a file trains the same tokenizer.
@@ -55,19 +55,21 @@ def whole_lines(stream: IO[bytes], encoding: str, name: str) -> Iterator[tuple[b
             good = getattr(error, "start", 0) - len(getattr(error, "object", raw)) + len(raw)
             decoder.setstate(state)
             decoder.errors = "ignore"
-            waiting += unix_line_ends(returns + decoder.decode(raw[: max(good, 0)]).encode(errors="ignore"))
+            waiting += to_unix_line_ends(
+                returns + decoder.decode(raw[: max(good, 0)]).encode(errors="ignore")
+            )
             raise undecodable(name, encoding, line + waiting.count(b"\n"), position + good) from None
         position += len(raw)
         settled = data.rstrip(b"\r")
         returns = data[len(settled) :]
-        waiting += unix_line_ends(settled)
+        waiting += to_unix_line_ends(settled)
         while cut := waiting.find(b"\n", CHUNK_BYTES) + 1:
             yield bytes(waiting[:cut]), line
             line += waiting.count(b"\n", 0, cut)
             del waiting[:cut]
         if len(waiting) + len(returns) > LONGEST_DOCUMENT:
             raise too_long(name, line)
-    waiting += unix_line_ends(returns)
+    waiting += to_unix_line_ends(returns)
     try:
         waiting += decoder.decode(b"", final=True).encode()
     except UnicodeDecodeError:

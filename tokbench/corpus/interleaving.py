@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.arrays import TextBlock
-from tokbench.corpus.corpus import Corpus, whole_documents
+from tokbench.corpus.corpus import Corpus, join_documents
 from tokbench.corpus.decoding import CHUNK_BYTES
-from tokbench.corpus.mixture import Mixture, draw, passage_bytes
-from tokbench.corpus.shards import Shard, grouped
+from tokbench.corpus.mixture import Mixture, choose_passage_size, draw
+from tokbench.corpus.shards import Shard, group_by_size
 from tokbench.errors import TokbenchError
 
 MOST_REPEATS = 10_000
@@ -48,7 +48,7 @@ class Interleaved(Corpus):
                     f"{part.name} would be repeated {used:,.0f} times, and the limit is {MOST_REPEATS:,}. "
                     "Lower its weight."
                 )
-        super().__init__(mixture.name, self._shards, mixture.sources, round(size), mixture.document)
+        super().__init__(mixture.name, self._read_shards, mixture.sources, round(size), mixture.document)
 
     def take_origins(self, count: int, keep_last: bool) -> NDArray[np.void]:
         """The origins of the next documents of the current pass. The last can be kept to be taken again."""
@@ -56,23 +56,23 @@ class Interleaved(Corpus):
         self._origins = self._origins[count - 1 if keep_last else count :]
         return taken
 
-    def _shards(self) -> Iterator[Shard]:
+    def _read_shards(self) -> Iterator[Shard]:
         self._origins = np.zeros(0, ORIGIN)
-        merged = heapq.merge(*map(self._documents, range(len(self.uses))))
-        for group in grouped(merged, CHUNK_BYTES, lambda document: len(document.data)):
+        merged = heapq.merge(*map(self._draw_documents, range(len(self.uses))))
+        for group in group_by_size(merged, CHUNK_BYTES, lambda document: len(document.data)):
             origins = np.array([document.origin for document in group], ORIGIN)
             if self._keep_origins:
                 self._origins = np.concatenate([self._origins, origins])
             block = TextBlock.of_bytes([document.data for document in group])
             yield Shard.of(replace(block, running=bool(origins["running"].any())))
 
-    def _documents(self, number: int) -> Iterator[_Document]:
+    def _draw_documents(self, number: int) -> Iterator[_Document]:
         part, used = self.mixture.parts[number], self.uses[number]
         random = np.random.default_rng((self._seed, number))
         given = min(used, 1) * part.summary.bytes
         total, done = used * part.summary.bytes, 0
         for earlier_passes in range(int(np.ceil(used))):
-            for block in draw(_passages(part, given), min(used - earlier_passes, 1), random):
+            for block in draw(_cut_passages(part, given), min(used - earlier_passes, 1), random):
                 positions = (done + block.offsets[:-1] + random.random(len(block)) * block.lengths) / total
                 for position, data in zip(positions.tolist(), block.documents(), strict=True):
                     yield _Document(position, (number, block.running, len(data)), data)
@@ -87,8 +87,8 @@ def interleave(corpus: Corpus, seed: int, user: str) -> Corpus:
     return Interleaved(corpus, seed)
 
 
-def _passages(part: Corpus, given: float) -> Iterator[TextBlock]:
+def _cut_passages(part: Corpus, given: float) -> Iterator[TextBlock]:
     """The documents of a part that gives so many bytes, with long text files in passages."""
     whole_up_to = min(_LONGEST_WHOLE_FILE, int(given / _FEWEST_FILES))
-    for block in whole_documents(shard.load() for shard in part.shards()):
-        yield block.cut(passage_bytes(given), whole_up_to) if block.running else block
+    for block in join_documents(shard.load() for shard in part.shards()):
+        yield block.cut(choose_passage_size(given), whole_up_to) if block.running else block

@@ -8,9 +8,9 @@ from itertools import chain, filterfalse, islice, takewhile
 
 from tokbench.arrays import TextBlock
 from tokbench.corpus import decoding, records
-from tokbench.corpus.decoding import CHUNK_BYTES, LONGEST_DOCUMENT, unix_line_ends
+from tokbench.corpus.decoding import CHUNK_BYTES, LONGEST_DOCUMENT, to_unix_line_ends
 from tokbench.corpus.records import ParsedRow, Record
-from tokbench.corpus.sources import Source, unpacked
+from tokbench.corpus.sources import Source, open_unpacked
 from tokbench.errors import TokbenchError
 
 
@@ -22,7 +22,7 @@ class FilePart(ABC):
     size: int
 
     @abstractmethod
-    def _rows(self) -> Iterable[ParsedRow]: ...
+    def _parse_rows(self) -> Iterable[ParsedRow]: ...
 
     def first_line(self) -> int:
         return 1
@@ -35,16 +35,16 @@ class FilePart(ABC):
     def parsed_rows(self) -> Iterator[ParsedRow]:
         """The records as they were parsed, whatever their fields hold."""
         with self._locating_errors():
-            yield from self._rows()
+            yield from self._parse_rows()
 
     def records(self) -> Iterator[Record]:
         """The records of a file of any format but text."""
         with self._locating_errors():
-            yield from (Record(row, self.source.fields, line) for line, row in self._rows())
+            yield from (Record(row, self.source.fields, line) for line, row in self._parse_rows())
 
     def load(self) -> TextBlock:
         with self._locating_errors():
-            return non_blank_texts(records.texts_of(self._rows(), self.source.fields))
+            return drop_blank_texts(records.extract_texts(self._parse_rows(), self.source.fields))
 
     @contextmanager
     def _locating_errors(self) -> Iterator[None]:
@@ -67,8 +67,8 @@ class Lines(FilePart):
             return replace(TextBlock.of_bytes([self.read()]), running=True).non_blank_lines()
         return super().load()
 
-    def _rows(self) -> Iterable[ParsedRow]:
-        return records.json_rows(self.read(), self.source.fields)
+    def _parse_rows(self) -> Iterable[ParsedRow]:
+        return records.parse_json_rows(self.read(), self.source.fields)
 
 
 @dataclass(frozen=True)
@@ -104,20 +104,20 @@ class FileRange(Lines):
                 "On a cluster, every worker must see the file at that same path."
             ) from None
         except UnicodeDecodeError as error:
-            line = self.first_line() + unix_line_ends(data[: error.start]).count(b"\n")
+            line = self.first_line() + to_unix_line_ends(data[: error.start]).count(b"\n")
             raise decoding.undecodable(self.source.name, "UTF-8", line, self.start + error.start) from None
         if len(data) < self.size:
             raise TokbenchError(f"{self.source.name} changed while it was being read. Run this again.")
-        return unix_line_ends(data)
+        return to_unix_line_ends(data)
 
     def first_line(self) -> int:
-        earlier = takewhile(lambda part: part.start < self.start, _file_ranges(self.source))
+        earlier = takewhile(lambda part: part.start < self.start, _find_ranges(self.source))
         return 1 + sum(part.read().count(b"\n") for part in earlier)
 
 
-def lines_of(source: Source) -> Iterator[Lines]:
+def split_into_lines(source: Source) -> Iterator[Lines]:
     """A file of any format but Parquet, as runs of whole lines."""
-    parts: Iterator[Lines] = _decoded_lines(source) if source.streamed else _file_ranges(source)
+    parts: Iterator[Lines] = _decode_parts(source) if source.streamed else _find_ranges(source)
     first = list(islice(parts, 1))
     if not (source.format == "jsonl" and first and records.is_multiline_json(first[0].read())):
         yield from chain(first, parts)
@@ -130,9 +130,9 @@ def lines_of(source: Source) -> Iterator[Lines]:
     yield DecodedLines(source, len(data), bytes(data), line=1)
 
 
-def _file_ranges(source: Source) -> Iterator[FileRange]:
+def _find_ranges(source: Source) -> Iterator[FileRange]:
     """Cut where `decoding.whole_lines` would, without reading what lies between the cuts."""
-    with unpacked(source.path, source.name) as file:
+    with open_unpacked(source.path, source.name) as file:
         start, size = 0, source.path.stat().st_size
         while start < size:
             file.seek(min(start + CHUNK_BYTES, size))
@@ -145,11 +145,11 @@ def _file_ranges(source: Source) -> Iterator[FileRange]:
             yield part
 
 
-def _decoded_lines(source: Source) -> Iterator[DecodedLines]:
-    with unpacked(source.path, source.name) as stream:
-        for data, line in decoding.whole_lines(stream, source.encoding, source.name):
+def _decode_parts(source: Source) -> Iterator[DecodedLines]:
+    with open_unpacked(source.path, source.name) as stream:
+        for data, line in decoding.decode_lines(stream, source.encoding, source.name):
             yield DecodedLines(source, len(data), data, line)
 
 
-def non_blank_texts(texts: Iterable[str]) -> TextBlock:
+def drop_blank_texts(texts: Iterable[str]) -> TextBlock:
     return TextBlock.of(filterfalse(str.isspace, filter(None, texts)))

@@ -173,7 +173,7 @@ def scale_counts(counts: Offsets, factor: float) -> Offsets:
     return scaled
 
 
-def passage_bytes(size: float) -> int:
+def choose_passage_size(size: float) -> int:
     """How long a passage of so much text may be, if whole passages are to meet a share."""
     return int(np.clip(size / _PASSAGES, _LEAST_PASSAGE, LONGEST_WHOLE))
 
@@ -195,7 +195,7 @@ def draw(blocks: Iterator[TextBlock], share: float, random: "np.random.Generator
 def _sample(part: Corpus, share: float, seed: int) -> Corpus:
     if share >= 1:
         return part
-    cut = partial(TextBlock.cut, longest=passage_bytes(share * part.summary.bytes))
+    cut = partial(TextBlock.cut, longest=choose_passage_size(share * part.summary.bytes))
 
     def shards() -> Iterator[Shard]:
         blocks = (cut(shard.load()) for shard in part.shards())

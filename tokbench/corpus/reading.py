@@ -8,14 +8,14 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from tokbench.checks import as_list, choice
+from tokbench.checks import as_list, match_choice
 from tokbench.corpus.corpus import Corpus
-from tokbench.corpus.lines import lines_of
+from tokbench.corpus.lines import split_into_lines
 from tokbench.corpus.mixture import Mixture, check_weights, mix
-from tokbench.corpus.shards import Shard, join_small, parts_of, shards_of, unjoined
+from tokbench.corpus.shards import Shard, join_small, shard_source, split_source, unjoin
 from tokbench.corpus.sources import FORMATS, Source, find_sources
 from tokbench.errors import TokbenchError
-from tokbench.files import PathLike, expanded
+from tokbench.files import PathLike, expand_home
 from tokbench.ownership import record_inputs
 from tokbench.progress import log
 
@@ -50,8 +50,8 @@ def read_corpus(
     reading: dict[str, Any] = {
         "encoding": encoding,
         "field": _as_fields(field),
-        "documents": choice("--documents value", documents, _DOCUMENT_MODES) if documents else None,
-        "format": choice("--format", format, FORMATS.values()) if format else None,
+        "documents": match_choice("--documents value", documents, _DOCUMENT_MODES) if documents else None,
+        "format": match_choice("--format", format, FORMATS.values()) if format else None,
         "exclude": exclude,
     }
     listed, weights = list_places(places)
@@ -63,7 +63,7 @@ def read_corpus(
         elif not format and _is_study(place, len(listed) == 1):
             from tokbench.corpus.study_file import read_mixture  # It imports Pydantic.
 
-            parts.append(read_mixture(expanded(place), reading))
+            parts.append(read_mixture(expand_home(place), reading))
         else:
             parts.append(_as_corpus(place, find_sources(place, **reading)))
     if any(weights) or len(parts) == 1 or any(isinstance(part, Mixture) for part in parts):
@@ -90,14 +90,14 @@ def is_toml(place: PathLike) -> bool:
 def _split_weight(place: Any) -> tuple[Any, float | None]:
     """A file that is really called `logo@2` keeps its name."""
     match = _WEIGHTED.fullmatch(place) if isinstance(place, str) else None
-    if not match or os.path.exists(expanded(place)):  # noqa: PTH110 (never raises)
+    if not match or os.path.exists(expand_home(place)):  # noqa: PTH110 (never raises)
         return place, None
     return match[1], float(match[2])
 
 
 def _is_study(place: PathLike, alone: bool) -> bool:
     """A shell may turn a glob over source code into a list that holds a `pyproject.toml`."""
-    is_file = is_toml(place) and os.path.isfile(expanded(place))  # noqa: PTH113 (never raises)
+    is_file = is_toml(place) and os.path.isfile(expand_home(place))  # noqa: PTH113 (never raises)
     return is_file and (alone or bool(_LISTS_CORPORA.search(read_text(place))))
 
 
@@ -110,19 +110,19 @@ def _as_corpus(place: PathLike, sources: list[Source]) -> Corpus:
     units = {(source.documents or "file") if source.format == "text" else "record" for source in sources}
     corpus = Corpus(
         name,
-        lambda: join_small(chain.from_iterable(map(shards_of, sources))),
+        lambda: join_small(chain.from_iterable(map(shard_source, sources))),
         sources,
         sum(source.path.stat().st_size for source in sources) if plain else None,
         " or ".join(sorted(units)),
     )
     if len(fields) > 1:
         _check_fields(corpus, fields)
-    if not any(map(_holds_text, unjoined(corpus.shards()))):
+    if not any(map(_holds_text, unjoin(corpus.shards()))):
         raise TokbenchError(f"{name} is empty: it holds no text. Check that it is the right file.")
     return corpus
 
 
-def reading_options(keywords: dict[str, Any]) -> dict[str, Any]:
+def pop_reading_options(keywords: dict[str, Any]) -> dict[str, Any]:
     """Take the keywords of `read_corpus` out of a call's other options."""
     return {key: keywords.pop(key) for key in READING_KEYS if key in keywords}
 
@@ -150,7 +150,7 @@ def sample_path() -> Path:
 
 
 def _holds_text(shard: Shard) -> bool:
-    """Later records are left to whoever reads them, who knows best what they should hold."""
+    """This stops at the first record with text. The command that reads the others checks them."""
     if shard.part and shard.part.source.format != "text":
         return any(record.text.strip() for record in shard.part.records())
     return len(shard.load()) > 0
@@ -167,7 +167,7 @@ def _check_fields(corpus: Corpus, fields: tuple[str, ...]) -> None:
     """A record needs only one of several fields, so a misspelt one would otherwise go unnoticed."""
     unseen, record = list(fields), None
     for source in corpus.sources:
-        parts = parts_of(source) if source.format != "text" else ()
+        parts = split_source(source) if source.format != "text" else ()
         for record in islice(chain.from_iterable(part.records() for part in parts), _RECORDS_CHECKED):
             unseen = [field for field in unseen if not record.has(field)]
             if not unseen:
@@ -178,5 +178,5 @@ def _check_fields(corpus: Corpus, fields: tuple[str, ...]) -> None:
 
 def _read_parts(place: PathLike, encoding: str | None) -> Iterator[str]:
     for source in find_sources(place, encoding, "text"):
-        for lines in lines_of(source):
+        for lines in split_into_lines(source):
             yield lines.read().decode()

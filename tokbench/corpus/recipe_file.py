@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from crawlers.recipe import Recipe, build, site_names
-from tokbench.checks import choice
+from crawlers.recipe import Recipe, build, list_site_names
+from tokbench.checks import match_choice
 from tokbench.corpus.study_file import parsing_toml
 from tokbench.validation import Strings, Table
 
@@ -24,7 +24,7 @@ class RecipeTable(Table):
     @field_validator("like")
     @classmethod
     def _check_site(cls, name: str) -> str:
-        return choice("site", name, site_names())
+        return match_choice("site", name, list_site_names())
 
     @field_validator("links", "body", "drop")
     @classmethod

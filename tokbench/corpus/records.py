@@ -56,7 +56,7 @@ class Record:
         if isinstance(text, str) and len(fields) <= 1:
             self.texts = [text]  # The commonest layout needs no search.
         else:
-            self.texts = [holder[key] for holder, key in self._text_slots()]
+            self.texts = [holder[key] for holder, key in self._find_texts()]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Records travel between processes, and the default way to pickle slots is slow.
@@ -72,7 +72,7 @@ class Record:
         """Its chat messages as JSON, with what `text` leaves out: roles, tool calls and images."""
         if not any(isinstance(each, list) for each in self.value.values()):
             return ""
-        values = [self.value.get(find_column(self.value, field) or "") for field in self._fields()]
+        values = [self.value.get(find_column(self.value, field) or "") for field in self._choose_fields()]
         chats = [each for each in values if isinstance(each, list) and each and isinstance(each[0], dict)]
         return json.dumps(chats, sort_keys=True, default=str) if chats else ""
 
@@ -80,7 +80,7 @@ class Record:
         """A copy with each of `texts` replaced, and all else as it is."""
         record = Record(copy.deepcopy(self.value), self.fields, self.line)
         record.texts = list(texts)
-        for (holder, key), text in zip(record._text_slots(), record.texts, strict=True):
+        for (holder, key), text in zip(record._find_texts(), record.texts, strict=True):
             holder[key] = text
         return record
 
@@ -90,40 +90,40 @@ class Record:
         return line.encode(errors="backslashreplace")
 
     def has(self, field: str) -> bool:
-        return any(self._slots_under(self.value, field))
+        return any(self._find_under(self.value, field))
 
-    def _fields(self) -> Sequence[str]:
+    def _choose_fields(self) -> Sequence[str]:
         # Where datasets were merged, each record has the others' columns too, as nulls.
         filled = [column for column, value in self.value.items() if value is not None]
-        return self.fields or usual_fields(filled) or usual_fields(self.value) or ("text",)
+        return self.fields or find_usual_fields(filled) or find_usual_fields(self.value) or ("text",)
 
-    def _text_slots(self) -> list[FieldPlace]:
-        fields = self._fields()
-        slots = [slot for field in fields for slot in self._slots_under(self.value, field)]
+    def _find_texts(self) -> list[FieldPlace]:
+        fields = self._choose_fields()
+        slots = [slot for field in fields for slot in self._find_under(self.value, field)]
         if not slots:
-            raise BadRecordError(self.line, no_such_field(fields[0], field_names(self.value)))
+            raise BadRecordError(self.line, no_such_field(fields[0], list_fields(self.value)))
         return [(holder, key) for holder, key in slots if isinstance(holder[key], str)]
 
-    def _slots_under(self, holder: dict[str, Any], field: str) -> Iterator[FieldPlace]:
-        if (key := column_of(holder, field)) is not None:
+    def _find_under(self, holder: dict[str, Any], field: str) -> Iterator[FieldPlace]:
+        if (key := find_field_column(holder, field)) is not None:
             rest = "" if "." in key else field.partition(".")[2]
-            yield from self._slots_at(holder, key, rest, field)
+            yield from self._find_at(holder, key, rest, field)
 
-    def _slots_at(self, holder: Any, key: str | int, rest: str, field: str) -> Iterator[FieldPlace]:
+    def _find_at(self, holder: Any, key: str | int, rest: str, field: str) -> Iterator[FieldPlace]:
         """The places that `rest`, the remainder of a dotted field, leads to from `holder[key]`."""
         value = holder[key]
         if value in (None, []) or (isinstance(value, str) and not rest):
             yield holder, key
         elif isinstance(value, list):
             for index in range(len(value)):
-                yield from self._slots_at(value, index, rest, field)
+                yield from self._find_at(value, index, rest, field)
         elif rest:
             if isinstance(value, dict):
-                yield from self._slots_under(value, rest)
+                yield from self._find_under(value, rest)
         elif isinstance(value, dict) and value.keys() & {"role", "from", "type", *_MESSAGE_FIELDS}:
             # A chat message, or a part of one. A tool call or an image has no text.
             for name in _MESSAGE_FIELDS:
-                yield from self._slots_under(value, name)
+                yield from self._find_under(value, name)
         else:
             raise BadRecordError(self.line, f'"{field}" holds {excerpt(str(value))}, which is not text.')
 
@@ -135,30 +135,30 @@ def find_column(columns: Collection[str], name: str) -> str | None:
     return next((each for each in columns if each.strip(' "\t\xa0').casefold() == name.casefold()), None)
 
 
-def column_of(columns: Collection[str], field: str) -> str | None:
+def find_field_column(columns: Collection[str], field: str) -> str | None:
     """The column that holds `field`: the one called `A.B` if there is one, or else `A`."""
     return find_column(columns, field) or find_column(columns, field.partition(".")[0])
 
 
-def usual_fields(columns: Collection[str]) -> Sequence[str]:
+def find_usual_fields(columns: Collection[str]) -> Sequence[str]:
     """The fields that hold the text, in the first layout that these columns fit."""
-    return next(fitting_layouts(columns), ())
+    return next(match_layouts(columns), ())
 
 
-def fitting_layouts(columns: Collection[str]) -> Iterator[Sequence[str]]:
+def match_layouts(columns: Collection[str]) -> Iterator[Sequence[str]]:
     for required, fields in _LAYOUTS.items():
         if all(find_column(columns, name) for name in required):
             yield fields
 
 
-def field_names(value: Any, prefix: str = "") -> list[str]:
+def list_fields(value: Any, prefix: str = "") -> list[str]:
     """Every field of a record, as --field spells it."""
     if isinstance(value, list) and value:
         # A list of messages is a field itself, and the only one that `pack --chat` takes.
         is_chat = isinstance(value[0], dict) and value[0].keys() & {"role", "from"}
-        return ([prefix.removesuffix(".")] if is_chat else []) + field_names(value[0], prefix)
+        return ([prefix.removesuffix(".")] if is_chat else []) + list_fields(value[0], prefix)
     if isinstance(value, dict):
-        return [name for key in value for name in field_names(value[key], f"{prefix}{key}.")]
+        return [name for key in value for name in list_fields(value[key], f"{prefix}{key}.")]
     return [prefix.removesuffix(".")]
 
 
@@ -167,7 +167,7 @@ def no_such_field(field: str, names: Sequence[str]) -> str:
     return f'there is no column "{field}". Pick one with --field: {listed}.'
 
 
-def json_rows(data: bytes, fields: Sequence[str]) -> Iterator[ParsedRow]:
+def parse_json_rows(data: bytes, fields: Sequence[str]) -> Iterator[ParsedRow]:
     """The rows of some JSON Lines, numbered from line 1. A line may also be an array of records."""
     column = fields[0] if fields else "text"
     for number, line in enumerate([data] if is_multiline_json(data) else data.split(b"\n"), 1):
@@ -189,7 +189,7 @@ def json_rows(data: bytes, fields: Sequence[str]) -> Iterator[ParsedRow]:
             yield number, row
 
 
-def texts_of(rows: Iterable[ParsedRow], fields: Sequence[str]) -> Iterator[str]:
+def extract_texts(rows: Iterable[ParsedRow], fields: Sequence[str]) -> Iterator[str]:
     """The `text` of each row's record, which in the commonest layout needs no `Record`."""
     column = fields[0] if fields else "text"
     for line, row in rows:

@@ -13,7 +13,7 @@ import numpy as np
 from tokbench.arrays import TextBlock
 from tokbench.corpus import decoding, tables
 from tokbench.corpus.decoding import CHUNK_BYTES, LONGEST_DOCUMENT
-from tokbench.corpus.lines import FilePart, Lines, lines_of, non_blank_texts
+from tokbench.corpus.lines import FilePart, Lines, drop_blank_texts, split_into_lines
 from tokbench.corpus.sources import Source
 
 Item = TypeVar("Item")
@@ -44,39 +44,39 @@ class Shard:
         return Shard(round(self.size * share), lambda: change(self.load()), self.running)
 
 
-def shards_of(source: Source) -> Iterator[Shard]:
+def shard_source(source: Source) -> Iterator[Shard]:
     if source.format != "text" or source.documents == "line":
-        return (Shard(part.size, part.load, part=part) for part in parts_of(source))
+        return (Shard(part.size, part.load, part=part) for part in split_source(source))
     if source.documents == "paragraph":
-        return shards_of_texts(_paragraphs(source))
-    return _whole_file(source)
+        return shard_texts(_read_paragraphs(source))
+    return _shard_whole_file(source)
 
 
-def parts_of(source: Source) -> Iterator[FilePart]:
+def split_source(source: Source) -> Iterator[FilePart]:
     if source.format in ("text", "jsonl"):
-        return lines_of(source)
-    return tables.parquet_rows(source) if source.format == "parquet" else tables.table_rows(source)
+        return split_into_lines(source)
+    return tables.read_parquet(source) if source.format == "parquet" else tables.read_table(source)
 
 
-def shards_of_texts(texts: Iterable[str]) -> Iterator[Shard]:
-    return (Shard.of(non_blank_texts(group)) for group in grouped(texts, CHUNK_BYTES // 2, len))
+def shard_texts(texts: Iterable[str]) -> Iterator[Shard]:
+    return (Shard.of(drop_blank_texts(group)) for group in group_by_size(texts, CHUNK_BYTES // 2, len))
 
 
 def join_small(shards: Iterable[Shard]) -> Iterator[Shard]:
     """Small shards as one, so that a folder of little files costs no more than one large file."""
     for running, alike in groupby(shards, attrgetter("running")):
-        for group in grouped(alike, CHUNK_BYTES // 2, attrgetter("size")):
+        for group in group_by_size(alike, CHUNK_BYTES // 2, attrgetter("size")):
             size = sum(shard.size for shard in group)
             joined = Shard(size, partial(_load_all, group), running, joined=group)
             yield joined if len(group) > 1 else group[0]
 
 
-def unjoined(shards: Iterable[Shard]) -> Iterator[Shard]:
+def unjoin(shards: Iterable[Shard]) -> Iterator[Shard]:
     for shard in shards:
-        yield from unjoined(shard.joined) if shard.joined else [shard]
+        yield from unjoin(shard.joined) if shard.joined else [shard]
 
 
-def grouped(items: Iterable[Item], least: int, size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+def group_by_size(items: Iterable[Item], least: int, size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
     """Neighbouring items, until their sizes add up to `least`."""
     held, size = [], 0
     for item in items:
@@ -93,10 +93,10 @@ def _load_all(shards: list[Shard]) -> TextBlock:
     return TextBlock.join([shard.load() for shard in shards])
 
 
-def _whole_file(source: Source) -> Iterator[Shard]:
+def _shard_whole_file(source: Source) -> Iterator[Shard]:
     """A text file as one document, which runs on from shard to shard."""
     running = source.documents is None
-    for index, (lines, following) in enumerate(pairwise(chain(lines_of(source), [None]))):
+    for index, (lines, following) in enumerate(pairwise(chain(split_into_lines(source), [None]))):
         assert lines is not None
         yield Shard(
             lines.size, partial(_load_text, lines, running, index == 0, following is None), running, lines
@@ -110,11 +110,11 @@ def _load_text(lines: Lines, running: bool, starts: bool, ends: bool) -> TextBlo
     return TextBlock.of([]) if is_blank_file else block
 
 
-def _paragraphs(source: Source) -> Iterator[str]:
+def _read_paragraphs(source: Source) -> Iterator[str]:
     """Runs of lines, each with the blank lines that follow it."""
     held: list[str] = []
     size, ended = 0, False
-    for lines in lines_of(source):
+    for lines in split_into_lines(source):
         for line in re.findall(r"[^\n]*\n|[^\n]+", lines.read().decode()):
             blank = line.isspace()
             if ended and not blank:

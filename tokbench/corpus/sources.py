@@ -21,12 +21,12 @@ from typing import IO, Any
 from urllib.parse import unquote, urlsplit
 
 from crawlers import CrawlError
-from tokbench.corpus.charsets import HEAD_BYTES, BinaryFileError, detect_encoding, known_encoding
-from tokbench.corpus.finding import files_under
-from tokbench.corpus.records import find_column, usual_fields
+from tokbench.corpus.charsets import HEAD_BYTES, BinaryFileError, check_encoding, detect_encoding
+from tokbench.corpus.finding import find_files
+from tokbench.corpus.records import find_column, find_usual_fields
 from tokbench.display import excerpt, list_first
 from tokbench.errors import TokbenchError
-from tokbench.files import PathLike, expanded, replacing, scratch_folder
+from tokbench.files import PathLike, expand_home, make_scratch_folder, replacing
 from tokbench.ownership import record_inputs
 from tokbench.progress import log, task
 
@@ -81,7 +81,7 @@ class Source:
 
 
 @contextmanager
-def unpacked(path: Path, name: str) -> Iterator[IO[bytes]]:
+def open_unpacked(path: Path, name: str) -> Iterator[IO[bytes]]:
     """Open a file, through its decompressor if it has one."""
     try:
         with path.open("rb") as file:
@@ -104,16 +104,16 @@ def find_sources(
     exclude: Callable[[Path], bool] | None = None,
 ) -> list[Source]:
     """The files that `place` names, which are then protected as inputs."""
-    encoding, name = known_encoding(encoding) if encoding else None, os.fspath(place)
+    encoding, name = check_encoding(encoding) if encoding else None, os.fspath(place)
 
     def describe(path: Path, name: str, spooled: bool = False) -> Source:
-        with unpacked(path, name) as stream:
+        with open_unpacked(path, name) as stream:
             head = stream.read(HEAD_BYTES)
-        named = "parquet" if head.startswith(b"PAR1\x15") else FORMATS.get(_ending(name), "text")
+        named = "parquet" if head.startswith(b"PAR1\x15") else FORMATS.get(_find_ending(name), "text")
         codec = "utf-8" if (format or named) == "parquet" else encoding or detect_encoding(head, name)
         if named == "text" and not format:
             start = codecs.decode(head[:8192], codec, "ignore").lstrip("\ufeff \r\n")
-            named = _format_of(_ending(name), re.split("[\r\n]", start)[0], field)
+            named = _guess_format(_find_ending(name), re.split("[\r\n]", start)[0], field)
         streamed = spooled or codec != "utf-8" or not _is_plain(path, head)
         return Source(path.resolve(), name, format or named, codec, streamed, field, documents)
 
@@ -128,7 +128,7 @@ def find_sources(
         raise TokbenchError(f"Can't open {name[:100]}: {getattr(error, 'strerror', error)}.") from error
     for guess in sorted({source.encoding for source in sources} - {"utf-8", encoding}):
         guessed = [source for source in sources if source.encoding == guess]
-        log.warning("Reading %s as %s. If that is wrong, give --encoding.", _first_name(guessed), guess)
+        log.warning("Reading %s as %s. If that is wrong, give --encoding.", _name_sources(guessed), guess)
     record_inputs(source.path for source in sources)
     return sources
 
@@ -136,9 +136,9 @@ def find_sources(
 def _describe_files(
     name: str, describe: Callable[..., Source], exclude: Callable[[Path], bool] | None, format_is_given: bool
 ) -> list[Source]:
-    path = expanded(name)
+    path = expand_home(name)
     if name == "-":
-        return [describe(_standard_input(sys.stdin), "standard input", spooled=True)]
+        return [describe(_spool_standard_input(sys.stdin), "standard input", spooled=True)]
     if is_url(name):
         path = _download(name)
         return [describe(path, str(path))]
@@ -149,7 +149,7 @@ def _describe_files(
             return [describe(_spool(stream), name, spooled=True)]
 
     sources = []
-    for file in files_under(path, name):
+    for file in find_files(path, name):
         try:
             if not (exclude and exclude(file.resolve())):
                 sources.append(describe(file, str(file)))
@@ -159,12 +159,12 @@ def _describe_files(
         raise TokbenchError(f"{name} holds no text files.")
     if not format_is_given and any(source.format == "text" for source in sources):
         if settings := dict.fromkeys(filter(_is_settings, sources)):
-            log.warning("Reading %s as text. For records, give --field.", _first_name(list(settings)))
+            log.warning("Reading %s as text. For records, give --field.", _name_sources(list(settings)))
         sources = [replace(source, format="text") if source in settings else source for source in sources]
     return sources
 
 
-def _first_name(sources: list[Source]) -> str:
+def _name_sources(sources: list[Source]) -> str:
     return list_first([source.name for source in sources])
 
 
@@ -181,7 +181,7 @@ def _is_settings(source: Source) -> bool:
         value = json.loads(source.path.read_bytes())
     except (ValueError, RecursionError):
         return False
-    return isinstance(value, dict) and not usual_fields(value)
+    return isinstance(value, dict) and not find_usual_fields(value)
 
 
 def is_url(name: str) -> bool:
@@ -190,7 +190,7 @@ def is_url(name: str) -> bool:
 
 def is_file_url(name: str) -> bool:
     """Whether `name` is the address of a corpus file, rather than of a page."""
-    return is_url(name) and _url_path(name).lower().endswith((*FORMATS, *PACKED_ENDINGS))
+    return is_url(name) and _parse_url_path(name).lower().endswith((*FORMATS, *PACKED_ENDINGS))
 
 
 def _is_plain(path: Path, head: bytes) -> bool:
@@ -203,7 +203,7 @@ def _is_plain(path: Path, head: bytes) -> bool:
     return not (is_packed or is_cut or b"\r" in head or head.startswith(codecs.BOM_UTF8))
 
 
-def _format_of(ending: str, first_line: str, fields: tuple[str, ...]) -> str:
+def _guess_format(ending: str, first_line: str, fields: tuple[str, ...]) -> str:
     """For a file whose name doesn't settle it. Excel, for one, saves a table as .txt."""
     if (fields or not ending) and re.match(r'\{ ?"[^"]*" ?:', first_line):
         return "jsonl"
@@ -211,13 +211,13 @@ def _format_of(ending: str, first_line: str, fields: tuple[str, ...]) -> str:
     return "csv" if any(find_column(cells, field) or not ending for field in fields) else "text"
 
 
-def _ending(name: str) -> str:
+def _find_ending(name: str) -> str:
     path = Path(name.lower())
     return path.with_suffix("").suffix if path.suffix in PACKED_ENDINGS else path.suffix
 
 
 @cache
-def _standard_input(stdin: Any) -> Path:
+def _spool_standard_input(stdin: Any) -> Path:
     if stdin.isatty():
         log.info("Reading standard input. End it with Ctrl-D (on Windows, Ctrl-Z and Enter).")
     return _spool(stdin.buffer)
@@ -225,7 +225,7 @@ def _standard_input(stdin: Any) -> Path:
 
 def _spool(stream: IO[bytes]) -> Path:
     """Keep a stream in a temporary file until exit, since a corpus is read more than once."""
-    folder = scratch_folder("input")
+    folder = make_scratch_folder("input")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     try:
         with (folder / "input").open("wb") as file:
@@ -237,7 +237,7 @@ def _spool(stream: IO[bytes]) -> Path:
     return folder / "input"
 
 
-def _url_path(url: str) -> str:
+def _parse_url_path(url: str) -> str:
     try:
         return unquote(urlsplit(url).path)
     except ValueError as error:
@@ -247,7 +247,7 @@ def _url_path(url: str) -> str:
 def _download(url: str) -> Path:
     from crawlers.transfer import download
 
-    name = re.sub(r"[^\w.-]", "_", _url_path(url).rpartition("/")[2])[-60:]
+    name = re.sub(r"[^\w.-]", "_", _parse_url_path(url).rpartition("/")[2])[-60:]
     path = DOWNLOADS / f"{hashlib.sha256(url.encode()).hexdigest()[:8]}-{name}"
     if path.exists():
         log.info("Using %s, downloaded earlier. Delete it to download it again.", path)

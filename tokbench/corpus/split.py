@@ -14,7 +14,7 @@ from tokbench.arrays import Offsets, TextBlock, lengths_of, offsets_of
 from tokbench.checks import check_whole
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.mixture import Mixture
-from tokbench.corpus.rewrapping import copied_lines, hash_passages, without_white_space
+from tokbench.corpus.rewrapping import find_copied_lines, hash_passages, without_white_space
 from tokbench.corpus.shards import Shard
 from tokbench.corpus.summary import MIXER, hash_each
 from tokbench.errors import TokbenchError
@@ -50,7 +50,7 @@ class _LineTable(NamedTuple):
     short: Mask
     opens_unit: Mask
     # For `rewrapping`: the length of each line without white space, and the passages of that text.
-    packed_lengths: Offsets
+    unspaced_lengths: Offsets
     passage_hashes: NDArray[np.uint64]
     passage_lengths: Offsets
 
@@ -86,7 +86,7 @@ def _hold_out_each(
 ) -> list[HeldOutSplit]:
     """What an earlier corpus holds counts as a duplicate too."""
     check_whole(0, seed=seed)
-    limits = [_limits(corpus, share, keep_duplicates, whole) for corpus in corpora]
+    limits = [_choose_unit_sizes(corpus, share, keep_duplicates, whole) for corpus in corpora]
     measured = [
         list(ordered_map(partial(_measure, longest), corpus.shards()))
         for corpus, longest in zip(corpora, limits, strict=True)
@@ -114,21 +114,21 @@ def _hold_out_each(
                 "so nothing can be held out. Use a larger corpus."
             )
         kept = distinct[own] | keep_duplicates
-        side = partial(_side, corpus, longest, counts, lengths[own])
+        side = partial(_select_side, corpus, longest, counts, lengths[own])
         splits.append(
             HeldOutSplit(side(kept & ~held[own]), side(kept & held[own]), int((~distinct[own]).sum()))
         )
     return splits
 
 
-def _limits(corpus: Corpus, share: float, whole_files: bool, whole_records: bool) -> _UnitSizes:
+def _choose_unit_sizes(corpus: Corpus, share: float, whole_files: bool, whole_records: bool) -> _UnitSizes:
     """Larger units could not be shared out. They are powers of two, so that CRLF doesn't move them."""
     block = 1 << int(np.clip(np.log2(corpus.size / _BLOCKS + 1), 14, 20))
     side = 1 << int(np.log2(corpus.size * min(share, 1 - share) + 1))
     return _UnitSizes(sys.maxsize if whole_records else block, side if whole_files else 0)
 
 
-def _units(block: TextBlock, longest: _UnitSizes) -> tuple[TextBlock, Mask]:
+def _cut_units(block: TextBlock, longest: _UnitSizes) -> tuple[TextBlock, Mask]:
     """The block's lines, and which of them open a unit."""
     lines = TextBlock(block.data, block.offsets, running=True).lines().cut(longest.record)
     whole = block.lengths <= (longest.file if block.running else longest.record)
@@ -142,14 +142,14 @@ def _units(block: TextBlock, longest: _UnitSizes) -> tuple[TextBlock, Mask]:
 
 def _measure(longest: _UnitSizes, shard: Shard) -> _LineTable:
     block = shard.load()
-    lines, opens_unit = _units(block, longest)
-    packed = without_white_space(lines)
-    lengths = lengths_of(packed)
+    lines, opens_unit = _cut_units(block, longest)
+    unspaced = without_white_space(lines)
+    lengths = lengths_of(unspaced)
     is_document = np.isin(lines.offsets, block.offsets)
     short = (lengths < _IDIOM_BYTES) & (block.running | ~(is_document[:-1] & is_document[1:]))
-    passages = hash_passages(b"".join(packed))
+    passages = hash_passages(b"".join(unspaced))
     return _LineTable(
-        hash_each(packed), lines.lengths.astype(np.int32), short, opens_unit, lengths, *passages
+        hash_each(unspaced), lines.lengths.astype(np.int32), short, opens_unit, lengths, *passages
     )
 
 
@@ -159,7 +159,7 @@ def _find_repeats(lines: _LineTable, lengths: Offsets) -> tuple[Mask, Offsets]:
     units = np.arange(len(starts))
     unit_of = np.cumsum(lines.opens_unit) - 1
     _, first_lines, types = np.unique(lines.hashes, return_index=True, return_inverse=True)
-    copied = copied_lines(lines.packed_lengths, lines.passage_hashes, lines.passage_lengths)
+    copied = find_copied_lines(lines.unspaced_lengths, lines.passage_hashes, lines.passage_lengths)
     first_seen_in = unit_of[copied[first_lines]][types]
     repeated = first_seen_in < unit_of
     duplicate = np.add.reduceat(lines.lengths * repeated, starts) >= _DUPLICATE_SHARE * lengths
@@ -200,7 +200,9 @@ def _draw_blocks(lengths: Offsets, share: float, random: np.random.Generator) ->
     return np.isin(blocks, [random.choice(group) for group in groups])
 
 
-def _side(corpus: Corpus, longest: _UnitSizes, counts: Offsets, lengths: Offsets, keep: Mask) -> Corpus:
+def _select_side(
+    corpus: Corpus, longest: _UnitSizes, counts: Offsets, lengths: Offsets, keep: Mask
+) -> Corpus:
     """The units for which `keep` is true. Shard `i` has `counts[i]` units."""
     edges, padded = offsets_of(counts), np.pad(keep, 1)
     return corpus.changed(
@@ -211,7 +213,7 @@ def _side(corpus: Corpus, longest: _UnitSizes, counts: Offsets, lengths: Offsets
 
 def _select(longest: _UnitSizes, keep: Mask, block: TextBlock) -> TextBlock:
     """Kept units that are neighbours in a document stay together. `keep` has one more on either side."""
-    lines, opens_unit = _units(block, longest)
+    lines, opens_unit = _cut_units(block, longest)
     units = TextBlock(block.data, lines.offsets[np.append(opens_unit, True)])
     is_seam = ~np.isin(units.offsets, block.offsets)
     is_seam[[0, -1]] = not block.starts, not block.ends

@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import Field
 
-from crawlers.recipe import site_names
+from crawlers.recipe import list_site_names
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.mixture import check_weights, mix
 from tokbench.corpus.reading import is_toml, read_corpus, read_text
 from tokbench.corpus.sources import is_file_url, is_url
 from tokbench.errors import TokbenchError
-from tokbench.files import expanded
+from tokbench.files import expand_home
 from tokbench.progress import log
 from tokbench.validation import Strings, Table, validating
 
@@ -31,7 +31,7 @@ class CorpusTable(Table):
     format: str | None = None
 
     def place(self, folder: Path) -> str:
-        is_path = not is_url(self.path) and self.path.lower() not in site_names()
+        is_path = not is_url(self.path) and self.path.lower() not in list_site_names()
         return resolve(self.path, folder) if is_path else self.path
 
     def reading(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
@@ -74,7 +74,7 @@ def read_mixture(path: Path, reading: Mapping[str, Any]) -> Corpus:
         for each in study.corpora:
             place = each.place(path.parent)
             is_page = is_url(place) and not is_file_url(place)
-            if is_page or place.lower() in site_names() or (is_toml(place) and not each.format):
+            if is_page or place.lower() in list_site_names() or (is_toml(place) and not each.format):
                 raise TokbenchError(
                     f"{each.path} is a site or a study, and only `run` crawls. "
                     "Name the text that a run left, data/NAME.clean.txt, in its place."
@@ -91,4 +91,4 @@ def read_mixture(path: Path, reading: Mapping[str, Any]) -> Corpus:
 
 def resolve(path: str, folder: Path) -> str:
     """A path of the study, which may have been written on Windows and may be a glob."""
-    return str(folder / expanded(path.replace("\\", "/")))
+    return str(folder / expand_home(path.replace("\\", "/")))

@@ -37,14 +37,14 @@ class Summary:
         digest = xxhash.xxh3_128(block.data)
         digest.update(block.offsets.astype("<i8").tobytes())
         documents = len(block) if block.starts else len(block) - 1
-        return cls(documents, len(block.data), digest.hexdigest(), _sketch(block))
+        return cls(documents, len(block.data), digest.hexdigest(), _draw_sketch(block))
 
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(
             self.documents + other.documents,
             self.bytes + other.bytes,
             xxhash.xxh3_128_hexdigest((self.hash + other.hash).encode()),
-            _smallest(np.concatenate([self.sketch, other.sketch])),
+            _keep_smallest(np.concatenate([self.sketch, other.sketch])),
         )
 
     def share_in(self, other: "Summary") -> float:
@@ -71,33 +71,33 @@ def hash_each(texts: list[bytes]) -> NDArray[np.uint64]:
     return np.fromiter(map(xxhash.xxh3_64_intdigest, texts), np.uint64, len(texts))
 
 
-def words_at_every_byte(data: bytes) -> NDArray[np.uint64]:
+def view_as_words(data: bytes) -> NDArray[np.uint64]:
     """Item `i` is `data[i : i + 8]` as one number. Nothing is copied."""
     return np.ndarray((max(len(data) - 7, 0),), "<u8", data, strides=(1,))
 
 
-def _sketch(block: TextBlock) -> NDArray[np.uint64]:
+def _draw_sketch(block: TextBlock) -> NDArray[np.uint64]:
     """Hashing every line would slow each pass, so only lines with the smallest tail hashes are read whole."""
     lines = block.every_line()
     long = np.flatnonzero(lines.lengths > _TAIL_BYTES)
     starts, ends = lines.offsets[long], lines.offsets[long + 1]
     tails = _hash_tails(block, ends - (block.array[ends - 1] == ord("\n"))) & ~_LINE_BITS
-    drawn = tails <= _smallest(tails).max(initial=0)
+    drawn = tails <= _keep_smallest(tails).max(initial=0)
     spans = zip(starts[drawn].tolist(), ends[drawn].tolist(), strict=True)
     # Stripped, so that a line matches itself indented, or inside a record.
     wholes = hash_each([block.data[start:end].lstrip(_INDENT).rstrip() for start, end in spans])
-    return _smallest(tails[drawn] | wholes & _LINE_BITS)
+    return _keep_smallest(tails[drawn] | wholes & _LINE_BITS)
 
 
 def _hash_tails(block: TextBlock, ends: Offsets) -> NDArray[np.uint64]:
-    words = words_at_every_byte(block.data)
+    words = view_as_words(block.data)
     hashes = np.zeros(len(ends), np.uint64)
     for back in (8, 16, 28, _TAIL_BYTES):
         hashes = (hashes ^ (hashes >> np.uint64(29)) ^ words[ends - back]) * MIXER
     return hashes
 
 
-def _smallest(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def _keep_smallest(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
     hashes = np.sort(hashes)
     first = np.ones(len(hashes), np.bool_)
     first[1:] = hashes[1:] != hashes[:-1]

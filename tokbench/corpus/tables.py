@@ -11,9 +11,9 @@ from typing import Any
 from tokbench.arrays import TextBlock
 from tokbench.corpus import records
 from tokbench.corpus.decoding import CHUNK_BYTES
-from tokbench.corpus.lines import FilePart, lines_of, non_blank_texts
+from tokbench.corpus.lines import FilePart, drop_blank_texts, split_into_lines
 from tokbench.corpus.records import ParsedRow
-from tokbench.corpus.sources import Source, unpacked
+from tokbench.corpus.sources import Source, open_unpacked
 from tokbench.errors import TokbenchError
 from tokbench.extras import require
 
@@ -34,31 +34,31 @@ class TableRows(FilePart):
             and records.find_column(self.columns, self.source.text_key)
             and {*map(type, cells)} == {str}
         ):
-            return non_blank_texts(cells)  # One column of text needs no records.
+            return drop_blank_texts(cells)  # One column of text needs no records.
         return super().load()
 
-    def _rows(self) -> Iterable[ParsedRow]:
+    def _parse_rows(self) -> Iterable[ParsedRow]:
         for line, *cells in zip(self.lines, *self.columns.values(), strict=True):
             yield line, dict(zip(self.columns, cells, strict=True))
 
 
-def table_rows(source: Source) -> Iterator[TableRows]:
+def read_table(source: Source) -> Iterator[TableRows]:
     csv.field_size_limit(records.LONGEST_RECORD)
     header_line, separator, header = _find_header(source)
-    indices = {name: header.index(name) for name in _columns_to_read(header, source)}
+    indices = {name: header.index(name) for name in _choose_columns(header, source)}
     width = len(header)
     # If a space follows each separator of the header, it is layout in the rows too, and not text.
     spaced = width > 1 and all(name.startswith(" ") for name in header[1:])
 
     def read(quoting: Any) -> Any:
-        body = islice(_lines(source), header_line, None)
+        body = islice(_read_lines(source), header_line, None)
         return csv.reader(body, delimiter=separator, quoting=quoting, skipinitialspace=spaced, strict=True)
 
     def as_part() -> TableRows:
         return TableRows(source, size, lines, {name: held[index::width] for name, index in indices.items()})
 
     is_tsv = separator == "\t" or (width == 1 and source.format == "tsv")
-    has_quotes = (b'"' in part.read() for part in lines_of(source))
+    has_quotes = (b'"' in part.read() for part in split_into_lines(source))
     is_plain = is_tsv and not (any(has_quotes) and _is_quoted(read, width))
     reader = read(csv.QUOTE_NONE if is_plain else csv.QUOTE_MINIMAL)
     held: list[str] = []  # The rows end to end. A list for each would keep the garbage collector busy.
@@ -88,13 +88,13 @@ def table_rows(source: Source) -> Iterator[TableRows]:
         yield as_part()
 
 
-def parquet_rows(source: Source) -> Iterator[TableRows]:
+def read_parquet(source: Source) -> Iterator[TableRows]:
     arrow, parquet = require("pyarrow", "parquet"), require("pyarrow.parquet", "parquet")
     try:
-        with unpacked(source.path, source.name) as stream:
+        with open_unpacked(source.path, source.name) as stream:
             file = parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
             names = file.schema_arrow.names
-            columns = _columns_to_read(names, source)
+            columns = _choose_columns(names, source)
             if not columns:
                 raise _no_column(names, source)
             row = 1
@@ -117,19 +117,21 @@ def _is_quoted(read: Callable[[int], Iterator[list[str]]], width: int) -> bool:
     return quoted == plain or set(plain) != {width}
 
 
-def _columns_to_read(header: Sequence[str], source: Source) -> list[str]:
-    fields = source.fields or [field for layout in records.fitting_layouts(header) for field in layout]
+def _choose_columns(header: Sequence[str], source: Source) -> list[str]:
+    fields = source.fields or [field for layout in records.match_layouts(header) for field in layout]
     if "messages" in fields or "conversations" in fields:
         fields = [*fields, "tools"]  # It holds no text to train on, but a chat template needs it.
-    return list(dict.fromkeys(filter(None, (records.column_of(header, field) for field in fields))))
+    return list(dict.fromkeys(filter(None, (records.find_field_column(header, field) for field in fields))))
 
 
 def _no_column(header: Sequence[str], source: Source) -> TokbenchError:
     return TokbenchError(f"{source.name}: {records.no_such_field(source.text_key, header)}")
 
 
-def _lines(source: Source) -> Iterator[str]:
-    return map(bytes.decode, chain.from_iterable(io.BytesIO(part.read()) for part in lines_of(source)))
+def _read_lines(source: Source) -> Iterator[str]:
+    return map(
+        bytes.decode, chain.from_iterable(io.BytesIO(part.read()) for part in split_into_lines(source))
+    )
 
 
 def _find_header(source: Source) -> tuple[int, str, list[str]]:
@@ -139,10 +141,10 @@ def _find_header(source: Source) -> tuple[int, str, list[str]]:
     """
     separators = "\t,;|" if source.format == "tsv" else ",;\t|"
     widest: list[str] = []
-    for number, line in enumerate(islice(_lines(source), _TITLE_ROWS), 1):
+    for number, line in enumerate(islice(_read_lines(source), _TITLE_ROWS), 1):
         for separator in separators:
             cells = next(csv.reader([line[:65536]], delimiter=separator), [])
-            if _columns_to_read(cells, source):
+            if _choose_columns(cells, source):
                 # In a file of one column, nothing separates cells: a comma there is text.
                 return number, separator if len(cells) > 1 else _NO_SEPARATOR, cells
             if not widest or (number == 1 and len(cells) > len(widest)):

@@ -16,7 +16,7 @@ from tokbench.checks import check_whole
 from tokbench.corpus import Corpus, CorpusLike, read_corpus, read_entries
 from tokbench.corpus.interleaving import interleave
 from tokbench.datasets import bundle, matrix_market
-from tokbench.datasets.names import keys_of, word_ids
+from tokbench.datasets.names import encode_word, make_keys
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
 from tokbench.ownership import protecting_inputs
@@ -24,7 +24,7 @@ from tokbench.parallel import ordered_map, using
 from tokbench.progress import task
 from tokbench.tokenizers import Tokenizer, TokenizerLike, load
 from tokbench.tokenizers.streaming import encode_corpus
-from tokbench.tokenizers.vocabulary import distinct_ids
+from tokbench.tokenizers.vocabulary import count_distinct_ids
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -101,7 +101,7 @@ class _Filter:
     def dictionary(self, tokenizer: Tokenizer, frequencies: Offsets, documents: int) -> Dictionary:
         keep = (frequencies >= self.min_df) & (frequencies / documents <= self.max_df)
         # Many tokenizers have one token for a word at the start of a text, and another for it after a space.
-        spelt = [word_ids(tokenizer, space + word) for word in self.stop_words for space in ("", " ")]
+        spelt = [encode_word(tokenizer, space + word) for word in self.stop_words for space in ("", " ")]
         keep[[ids[0] for ids in spelt if len(ids) == 1]] = False
         if tokenizer.unk_id is not None:
             keep[tokenizer.unk_id] = False
@@ -113,7 +113,7 @@ class _Filter:
                 "No token is left. Loosen the filters, or use a tokenizer that knows this text."
             )
         made_by = bundle.TokenizerIdentity.of(tokenizer)
-        return Dictionary(keys_of(tokenizer, ids.tolist()), ids, frequencies[ids], documents, made_by)
+        return Dictionary(make_keys(tokenizer, ids.tolist()), ids, frequencies[ids], documents, made_by)
 
 
 def bag_of_words(
@@ -164,8 +164,10 @@ def write_bow(
     ):
         dictionary, parts = _count(tokenizer, corpus, keep, spool)
         entries = int(dictionary.document_frequencies.sum())
-        draft.file(".mm").write(matrix_market.header(dictionary.documents, len(dictionary), entries))
-        draft.file(".mm").writelines(ordered_map(partial(_lines, dictionary.columns), parts, local=True))
+        draft.file(".mm").write(matrix_market.format_header(dictionary.documents, len(dictionary), entries))
+        draft.file(".mm").writelines(
+            ordered_map(partial(_format_rows, dictionary.columns), parts, local=True)
+        )
         rows = zip(dictionary.tokens, dictionary.document_frequencies.tolist(), strict=True)
         lines = [f"{column}\t{token}\t{frequency}\n" for column, (token, frequency) in enumerate(rows)]
         draft.file(".dict.txt").write(f"{dictionary.documents}\n{''.join(lines)}".encode())
@@ -200,7 +202,7 @@ def _count(
 ) -> tuple[Dictionary, Iterator[tuple[int, _Bags]]]:
     """The dictionary, and the bags with their first row's number. They wait in `spool` till it is known."""
     frequencies, firsts = np.zeros(tokenizer.vocab_size, np.int64), [0]
-    for bags in _whole_bags(tokenizer, corpus):
+    for bags in _count_documents(tokenizer, corpus):
         np.add.at(frequencies, bags.ids, 1)
         firsts.append(firsts[-1] + len(bags.lengths))
         for column in bags:
@@ -216,10 +218,12 @@ def _count(
     return keep.dictionary(tokenizer, frequencies, firsts[-1]), parts()
 
 
-def _whole_bags(tokenizer: Tokenizer, corpus: Corpus) -> Iterator[_Bags]:
+def _count_documents(tokenizer: Tokenizer, corpus: Corpus) -> Iterator[_Bags]:
     """A document that runs through several blocks gets one bag."""
     unfinished = np.zeros(tokenizer.vocab_size, np.int64)
-    for bags, ends in encode_corpus(tokenizer, interleave(corpus.lines(), 0, "bow"), _bags_of, "Counting"):
+    for bags, ends in encode_corpus(
+        tokenizer, interleave(corpus.lines(), 0, "bow"), _count_block, "Counting"
+    ):
         if unfinished.any():
             first = bags.lengths[0]
             unfinished[bags.ids[:first]] += bags.counts[:first]
@@ -236,8 +240,8 @@ def _whole_bags(tokenizer: Tokenizer, corpus: Corpus) -> Iterator[_Bags]:
             yield bags
 
 
-def _bags_of(batch: TokenBatch) -> _Bags:
-    return _Bags(*distinct_ids(batch))
+def _count_block(batch: TokenBatch) -> _Bags:
+    return _Bags(*count_distinct_ids(batch))
 
 
 def _compact(columns: NDArray[np.int32], bags: _Bags) -> _Bags:
@@ -248,5 +252,5 @@ def _compact(columns: NDArray[np.int32], bags: _Bags) -> _Bags:
     return _Bags(np.diff(offsets_of(kept)[offsets_of(bags.lengths)]), renumbered[kept], bags.counts[kept])
 
 
-def _lines(columns: NDArray[np.int32], part: tuple[int, _Bags]) -> bytes:
-    return matrix_market.lines(part[0], *_compact(columns, part[1]))
+def _format_rows(columns: NDArray[np.int32], part: tuple[int, _Bags]) -> bytes:
+    return matrix_market.format_rows(part[0], *_compact(columns, part[1]))

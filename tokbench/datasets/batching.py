@@ -13,7 +13,7 @@ Columns = tuple[NDArray[Any], ...]
 _AT_ONCE = 1 << 18
 
 
-def shuffled(count: int, random: "np.random.Generator") -> Iterator[Offsets]:
+def shuffle_indices(count: int, random: "np.random.Generator") -> Iterator[Offsets]:
     """Each of `range(count)` once, in random order, a part at a time."""
     if count <= _AT_ONCE:
         yield random.permutation(count)
@@ -29,7 +29,7 @@ def shuffled(count: int, random: "np.random.Generator") -> Iterator[Offsets]:
         yield values[values < count].astype(np.int64)
 
 
-def in_batches(parts: Iterable[Columns], size: int) -> Iterator[Columns]:
+def rebatch(parts: Iterable[Columns], size: int) -> Iterator[Columns]:
     """The same rows in batches of `size`, and then whatever is left."""
     held: list[Columns] = []
     room = size

@@ -17,7 +17,7 @@ from tokbench.files import (
     Output,
     PathLike,
     check_outputs,
-    committed,
+    find_committed,
     json_bytes,
     replacing_outputs,
     with_ending,
@@ -90,13 +90,13 @@ class Layout:
         paths = self.paths(prefix)
 
         def is_listed(path: Path) -> bool:
-            manifest = read_manifest(committed(paths[self.manifest], paths[self.main]), "format_version")
+            manifest = read_manifest(find_committed(paths[self.manifest], paths[self.main]), "format_version")
             listed = manifest["files"]
             if path == paths[self.manifest]:
                 return True
             ending = next(ending for ending in paths if paths[ending] == path)
             with path.open("rb") as file:
-                return bool(_checksum(file) == listed[ending])
+                return bool(_hash_file(file) == listed[ending])
 
         type = OutputType(self.command, f"a file from `tokbench {self.command}`", is_listed)
         return Output(type, list(paths.values()), [paths[ending] for ending in self.optional])
@@ -135,7 +135,7 @@ def writing(layout: Layout, prefix: PathLike, tokenizer: Tokenizer) -> Iterator[
         draft = Draft(open_draft)
         draft.file(layout.main)
         yield draft
-        checksums = {ending: _checksum(file) for ending, file in draft.files.items()}
+        checksums = {ending: _hash_file(file) for ending, file in draft.files.items()}
         made_by = asdict(TokenizerIdentity.of(tokenizer))
         manifest = {"format_version": 1, **draft.manifest, "tokenizer": made_by, "files": checksums}
         draft.file(layout.manifest).write(json_bytes(manifest))
@@ -153,7 +153,7 @@ def read(layout: Layout, prefix: PathLike, parse: ParseFiles[Opened], model: Tok
 
 def _read(layout: Layout, prefix: PathLike, parse: ParseFiles[Opened], tokenizer: Tokenizer | None) -> Opened:
     names = layout.paths(prefix)
-    places = {ending: committed(path, names[layout.main]) for ending, path in names.items()}
+    places = {ending: find_committed(path, names[layout.main]) for ending, path in names.items()}
     remake = f"make it with `tokbench {layout.command}`"
     try:
         manifest = json.loads(places[layout.manifest].read_bytes())
@@ -165,7 +165,7 @@ def _read(layout: Layout, prefix: PathLike, parse: ParseFiles[Opened], tokenizer
         with ExitStack() as stack:
             files = {ending: stack.enter_context(places[ending].open("rb")) for ending in manifest["files"]}
             for ending, file in files.items():
-                if mismatch := _describe_mismatch(_checksum(file), manifest["files"][ending]):
+                if mismatch := _describe_mismatch(_hash_file(file), manifest["files"][ending]):
                     raise TokbenchError(
                         f"{names[ending]} {mismatch}. Copy it again, or delete it and {remake}."
                     )
@@ -181,7 +181,7 @@ def _read(layout: Layout, prefix: PathLike, parse: ParseFiles[Opened], tokenizer
         ) from error
 
 
-def _checksum(file: BinaryIO) -> Manifest:
+def _hash_file(file: BinaryIO) -> Manifest:
     """A file's size, and a hash of evenly spread samples, so that a terabyte opens as fast as a megabyte."""
     size, hashed = file.seek(0, os.SEEK_END), xxhash.xxh3_64()
     for start in range(0, size, max(size // _SAMPLES, _SAMPLE_BYTES)):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from tokbench.arrays import TextBlock
 from tokbench.corpus import Corpus
-from tokbench.corpus.chats import Chat, ChatError, chats_of, find_place
+from tokbench.corpus.chats import Chat, ChatError, find_place, read_chats
 from tokbench.corpus.decoding import CHUNK_BYTES
-from tokbench.corpus.shards import grouped
+from tokbench.corpus.shards import group_by_size
 from tokbench.errors import TokbenchError
 from tokbench.parallel import ordered_map
 from tokbench.tokenizers import Tokenizer
@@ -20,7 +20,7 @@ class Chats:
     """`corpus` has a document for each record's chat."""
 
     def __init__(self, tokenizer: Tokenizer, records: Corpus) -> None:
-        self._encoder, self._records, self.corpus = ChatEncoder(tokenizer), records, chats_of(records)
+        self._encoder, self._records, self.corpus = ChatEncoder(tokenizer), records, read_chats(records)
 
     def encode(self, chats: Corpus) -> Iterator[EncodedBlock]:
         """`chats` is some or all of `corpus`.
@@ -33,7 +33,7 @@ class Chats:
         for result in chats.map(partial(_mark_block, self._encoder.renderer), "Packing", holds_gil=True):
             if isinstance(result, _Refusal):
                 raise TokbenchError(f"{find_place(self._records, result.document)}: {result.reason}")
-            yield from grouped(result, CHUNK_BYTES, len)
+            yield from group_by_size(result, CHUNK_BYTES, len)
 
 
 class _Refusal(NamedTuple):

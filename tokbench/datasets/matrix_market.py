@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def header(rows: int, columns: int, entries: int) -> bytes:
+def format_header(rows: int, columns: int, entries: int) -> bytes:
     # The counts are whole, but "real" is the only field that gensim reads.
     return f"%%MatrixMarket matrix coordinate real general\n{rows} {columns} {entries}\n".encode()
 
 
-def lines(first_row: int, lengths: NDArray[Any], columns: NDArray[Any], values: NDArray[Any]) -> bytes:
+def format_rows(first_row: int, lengths: NDArray[Any], columns: NDArray[Any], values: NDArray[Any]) -> bytes:
     """The `row column value` lines of rows that hold `lengths` entries each. The file counts from 1."""
-    rows = _numerals(np.arange(len(lengths)) + first_row + 1, " ").repeat(lengths)
-    fields = [rows, _looked_up(columns + 1, " "), _looked_up(values, "\n")]
+    rows = _spell_numbers(np.arange(len(lengths)) + first_row + 1, " ").repeat(lengths)
+    fields = [rows, _look_up_numbers(columns + 1, " "), _look_up_numbers(values, "\n")]
     table = np.empty(len(rows), [("", field.dtype) for field in fields])
     for name, field in zip(table.dtype.names or (), fields, strict=True):
         table[name] = field
@@ -23,7 +23,7 @@ def lines(first_row: int, lengths: NDArray[Any], columns: NDArray[Any], values: 
     return bytes(characters[characters != 0].data)
 
 
-def _numerals(numbers: NDArray[Any], end: str) -> NDArray[np.void]:
+def _spell_numbers(numbers: NDArray[Any], end: str) -> NDArray[np.void]:
     """Each positive number's digits and then `end`, padded in front with zero bytes."""
     width = len(str(numbers.max(initial=0)))
     characters = np.full((len(numbers), width + 1), ord(end), np.uint8)
@@ -34,11 +34,11 @@ def _numerals(numbers: NDArray[Any], end: str) -> NDArray[np.void]:
     return characters.view(f"V{width + 1}").ravel()
 
 
-def _looked_up(numbers: NDArray[Any], end: str) -> NDArray[np.void]:
+def _look_up_numbers(numbers: NDArray[Any], end: str) -> NDArray[np.void]:
     bits = int(numbers.max(initial=0)).bit_length()
-    return _first_numerals(bits, end).take(numbers) if bits <= 20 else _numerals(numbers, end)
+    return _spell_first_numbers(bits, end).take(numbers) if bits <= 20 else _spell_numbers(numbers, end)
 
 
 @cache
-def _first_numerals(bits: int, end: str) -> NDArray[np.void]:
-    return _numerals(np.arange(1 << bits), end)
+def _spell_first_numbers(bits: int, end: str) -> NDArray[np.void]:
+    return _spell_numbers(np.arange(1 << bits), end)

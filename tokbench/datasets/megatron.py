@@ -19,7 +19,7 @@ _TYPE_CODES = {"uint16": 8, "int32": 4}
 _AT_ONCE = 1 << 18
 
 
-def id_type(vocab_size: int) -> str:
+def choose_id_type(vocab_size: int) -> str:
     """As Megatron chooses, so that these files can be merged with its own."""
     return "uint16" if vocab_size < 65500 else "int32"
 

@@ -8,7 +8,7 @@ from tokbench.tokenizers import Tokenizer
 _NEEDS_ESCAPE = re.compile(r"[\s\\\x00-\x1f\x7f-\x9f\ufeff]")
 
 
-def keys_of(tokenizer: Tokenizer, ids: list[int]) -> list[str]:
+def make_keys(tokenizer: Tokenizer, ids: list[int]) -> list[str]:
     r"""A distinct name without white space for each id. A space reads `\x20`, a line end `\n`."""
     keys = list(map(tokenizer.tokens.__getitem__, ids))
     joined = "".join(keys)
@@ -20,7 +20,7 @@ def keys_of(tokenizer: Tokenizer, ids: list[int]) -> list[str]:
     return [key if key and uses[key] == 1 else rf"{key}\#{id}" for key, id in zip(keys, ids, strict=True)]
 
 
-def word_ids(tokenizer: Tokenizer, word: str) -> list[int]:
+def encode_word(tokenizer: Tokenizer, word: str) -> list[int]:
     """The ids of `word`, less the tokens of nothing but white space."""
     return [id for id in tokenizer.encode(word) if not tokenizer.token_bytes[id].isspace()]
 

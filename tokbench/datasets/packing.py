@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.arrays import TokenBatch
-from tokbench.checks import check_whole, choice
+from tokbench.checks import check_whole, match_choice
 from tokbench.corpus import Corpus, CorpusLike, Mixture, hold_out, read_corpus
 from tokbench.corpus.interleaving import Interleaved, interleave
 from tokbench.datasets import bundle, megatron
-from tokbench.datasets.token_file import ID_TYPES, LAYOUT, OFFSET_TYPE, TokenFile, load_tokens, mapped
+from tokbench.datasets.token_file import ID_TYPES, LAYOUT, OFFSET_TYPE, TokenFile, load_tokens, map_file
 from tokbench.datasets.writing import Blocks, SplitWriter, TokenWriter
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
@@ -59,7 +59,7 @@ def pack(
     if not 0 <= validation < 1:
         raise TokbenchError(f"The validation share must be from 0 to under 1, such as 0.1, not {validation}.")
     check_whole(0, seed=seed)
-    to = choice("--to value", to, ("flat", "megatron"))
+    to = match_choice("--to value", to, ("flat", "megatron"))
     tokenizer, corpus = load(model), read_corpus(corpus)
     if repeat and not (isinstance(corpus, Mixture) and corpus.weights):
         raise TokbenchError("--repeat is for a mixture with weights, such as: zh.txt@3 en.txt@1")
@@ -67,15 +67,15 @@ def pack(
         raise TokbenchError(
             "--chat keeps a marker that is typed in a message as text, so it takes no --special."
         )
-    sampling = Sampling.checked(dropout, alpha, seed)
+    sampling = Sampling.parse(dropout, alpha, seed)
     if chat and sampling:
         raise TokbenchError(
             "--chat gives the ids that a served model will see, so it takes no --dropout or --alpha."
         )
     eot_id = _end_of_text(tokenizer, eot)
     vocab_size = max(tokenizer.vocab_size, (eot_id or 0) + 1)
-    dtype = megatron.id_type(vocab_size) if to == "megatron" else _narrowest(vocab_size)
-    narrowed, watched = partial(_narrowed, dtype), () if special else list(tokenizer.special_tokens)
+    dtype = megatron.choose_id_type(vocab_size) if to == "megatron" else _choose_id_type(vocab_size)
+    narrowed, watched = partial(_cast_ids, dtype), () if special else list(tokenizer.special_tokens)
     if chat:
         from tokbench.datasets.chats import Chats  # It imports Jinja.
 
@@ -125,7 +125,7 @@ def pack(
 def encode_and_count(tokenizer: Tokenizer, text: CorpusOrIds) -> tuple[TokenBatch, NDArray[np.int64]]:
     """Ids that can be read many times, and each id's uses.
 
-    The unknown token and a token file's end of text say nothing, so they count as unused.
+    The unknown token and a token file's end of text carry no meaning, so they count as unused.
     """
     tokens = text if isinstance(text, TokenBatch) else _encode_lines(tokenizer, read_corpus(text))
     size, eot_id = tokenizer.vocab_size, None
@@ -144,12 +144,12 @@ def encode_and_count(tokenizer: Tokenizer, text: CorpusOrIds) -> tuple[TokenBatc
 
 def _encode_lines(tokenizer: Tokenizer, corpus: Corpus) -> TokenBatch:
     """The ids lie in a temporary file."""
-    lines, dtype = interleave(corpus.lines(), 0, "this dataset"), _narrowest(tokenizer.vocab_size)
+    lines, dtype = interleave(corpus.lines(), 0, "this dataset"), _choose_id_type(tokenizer.vocab_size)
     with TemporaryFile() as ids, TemporaryFile() as offsets:
         writer = TokenWriter(ids, offsets)
-        for batch, ends in encode_corpus(tokenizer, lines, partial(_narrowed, dtype), "Encoding"):
+        for batch, ends in encode_corpus(tokenizer, lines, partial(_cast_ids, dtype), "Encoding"):
             writer.add(batch, ends)
-        return TokenBatch(mapped(ids, ID_TYPES[dtype]), mapped(offsets, OFFSET_TYPE))
+        return TokenBatch(map_file(ids, ID_TYPES[dtype]), map_file(offsets, OFFSET_TYPE))
 
 
 def _end_of_text(tokenizer: Tokenizer, eot: bool | str) -> int | None:
@@ -167,9 +167,9 @@ def _end_of_text(tokenizer: Tokenizer, eot: bool | str) -> int | None:
     return tokenizer.eot_id if eot else None
 
 
-def _narrowest(vocab_size: int) -> str:
+def _choose_id_type(vocab_size: int) -> str:
     return "uint16" if vocab_size <= 1 << 16 else "uint32"
 
 
-def _narrowed(dtype: str, tokens: EncodedBlock) -> EncodedBlock:
+def _cast_ids(dtype: str, tokens: EncodedBlock) -> EncodedBlock:
     return replace(tokens, ids=tokens.ids.astype(ID_TYPES[dtype]))

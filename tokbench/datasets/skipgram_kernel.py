@@ -56,7 +56,7 @@ def _fill_aliases(shares: Array, aliases: Array) -> None:
 
 
 @inlined
-def _random(key: np.uint64, index: int) -> np.uint64:
+def _draw_bits(key: np.uint64, index: int) -> np.uint64:
     """Number `index` of the SplitMix64 sequence that starts at `key`."""
     bits = key + np.uint64(index) * _STEP
     bits = (bits ^ bits >> np.uint64(30)) * _MIX
@@ -65,22 +65,22 @@ def _random(key: np.uint64, index: int) -> np.uint64:
 
 
 @inlined
-def _below(bits: np.uint64, count: int) -> np.uint64:
+def _scale_below(bits: np.uint64, count: int) -> np.uint64:
     return (bits >> _HALF) * np.uint64(count) >> _HALF
 
 
 @inlined
 def _is_kept(ids: Array, place: int, plan: Plan) -> bool:
-    return bool(_random(plan.epoch_key, place) >> _HALF < plan.keep[unsigned(ids[unsigned(place)])])
+    return bool(_draw_bits(plan.epoch_key, place) >> _HALF < plan.keep[unsigned(ids[unsigned(place)])])
 
 
 @inlined
-def _negative(noise: Noise, marks: Array, mark: int, key: np.uint64) -> int:
+def _draw_negative(noise: Noise, marks: Array, mark: int, key: np.uint64) -> int:
     """An id whose entry in `marks` is not `mark`."""
     table, weights = noise
     for attempt in range(_REDRAWS):
-        bits = _random(key, attempt << 40)
-        row = _below(bits, len(table))
+        bits = _draw_bits(key, attempt << 40)
+        row = _scale_below(bits, len(table))
         id = table[row, np.uint64(1) + np.uint64(bits & _LOW >= table[row, 0])]
         if marks[id] != mark:
             return np.int64(id)  # type: ignore[return-value]
@@ -88,7 +88,7 @@ def _negative(noise: Noise, marks: Array, mark: int, key: np.uint64) -> int:
     for other in range(len(weights)):
         if weights[other] and marks[other] != mark:
             total += weights[other]
-            if _random(key, (_REDRAWS << 40) + other) * 2.0**-64 * total <= weights[other]:
+            if _draw_bits(key, (_REDRAWS << 40) + other) * 2.0**-64 * total <= weights[other]:
                 chosen = other
     return chosen
 
@@ -120,7 +120,7 @@ def draw(
             start, end = offsets[document], offsets[document + 1]
             centres += 1
             centre, first = np.int64(ids[place]) << 32, size
-            radius = 1 + np.int64(_below(_random(~key, place), plan.window))
+            radius = 1 + np.int64(_scale_below(_draw_bits(~key, place), plan.window))
             for step in range(-1, 2, 2):
                 other, wanted = place + step, radius
                 while wanted and start <= other < end:
@@ -131,7 +131,7 @@ def draw(
                         size, wanted = size + 1, wanted - 1
                     other += step
             for _ in range((size - first) * plan.negatives):
-                target = _negative(noise, marks, centres, key + np.uint64(size) * _STEP)
+                target = _draw_negative(noise, marks, centres, key + np.uint64(size) * _STEP)
                 if target == NO_NEGATIVE:
                     return NO_NEGATIVE
                 out[unsigned(min(size, len(out) - 1))] = centre | target << 1
@@ -145,6 +145,6 @@ def shuffle_into_columns(
 ) -> None:
     """Shuffle the examples, by Fisher and Yates's method, into their three columns."""
     for last in range(len(examples) - 1, -1, -1):
-        chosen = _below(_random(key, last), last + 1)
+        chosen = _scale_below(_draw_bits(key, last), last + 1)
         example, examples[chosen] = examples[chosen], examples[last]
         centres[last], targets[last], labels[last] = example >> 32, (example & 0xFFFFFFFF) >> 1, example & 1

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tokbench.arrays import Offsets, TokenBatch
 from tokbench.checks import check_whole
 from tokbench.datasets import bundle
-from tokbench.datasets.batching import Columns, in_batches, shuffled
+from tokbench.datasets.batching import Columns, rebatch, shuffle_indices
 from tokbench.datasets.packing import CorpusOrIds, encode_and_count
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
@@ -76,7 +76,7 @@ class SkipGrams:
     def batches(self, batch_size: int = 512, *, epochs: int = 1) -> Iterator[Examples]:
         """Shuffled `(center, target, label)` batches. An epoch's last batch may be smaller."""
         check_whole(1, batch_size=batch_size, epochs=epochs)
-        return (batch for epoch in range(epochs) for batch in in_batches(self._pools(epoch), batch_size))
+        return (batch for epoch in range(epochs) for batch in rebatch(self._draw_pools(epoch), batch_size))
 
     def save(self, prefix: PathLike, *, epochs: int = 1) -> int:
         """Write `PREFIX.center.npy`, `.target.npy` and `.label.npy`, and return the number of examples."""
@@ -94,20 +94,20 @@ class SkipGrams:
             draft.manifest = {"examples": count, "epochs": epochs, **self.settings._asdict()}
         return count
 
-    def _pools(self, epoch: int) -> Iterator[Examples]:
+    def _draw_pools(self, epoch: int) -> Iterator[Examples]:
         from tokbench.datasets.skipgram_kernel import Noise, Plan
 
         window, negatives, subsample, power, seed = self.settings
         seen, shares = self.counts > 0, np.maximum(self.counts, 1) / self.counts.sum()
         keep = seen * np.minimum(np.sqrt((subsample or 1) / shares), 1)
         random = np.random.default_rng([seed, epoch])
-        plan = Plan((keep * 2**32).astype(np.uint64), int(window), int(negatives), _key(random))
+        plan = Plan((keep * 2**32).astype(np.uint64), int(window), int(negatives), _draw_key(random))
         kept_share = (keep * self.counts).sum() / len(self.tokens.ids)
         runs_at_once = math.ceil(_POOL / max(_RUN * kept_share * (window + 1) * (negatives + 1), 1))
-        runs = in_batches(zip(shuffled(math.ceil(len(self.tokens.ids) / _RUN), random)), runs_at_once)
+        runs = rebatch(zip(shuffle_indices(math.ceil(len(self.tokens.ids) / _RUN), random)), runs_at_once)
         draw = partial(_draw_pool, self.tokens, plan, Noise.of(seen * shares**power))
         examples = 0
-        for pool in ordered_map(draw, ((numbers, _key(random)) for (numbers,) in runs), local=True):
+        for pool in ordered_map(draw, ((numbers, _draw_key(random)) for (numbers,) in runs), local=True):
             examples += len(pool[0])
             yield pool
         if not examples:
@@ -154,7 +154,7 @@ def _read_only(array: NDArray[np.integer]) -> NDArray[np.integer]:
     return view
 
 
-def _key(random: np.random.Generator) -> np.uint64:
+def _draw_key(random: np.random.Generator) -> np.uint64:
     return random.integers(2**64, dtype=np.uint64)
 
 

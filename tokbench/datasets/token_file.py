@@ -72,7 +72,7 @@ def load_tokens(prefix: PathLike, tokenizer: TokenizerLike | None = None, split:
     return bundle.read(LAYOUT, prefix, partial(_parse, Path(LAYOUT.prefix(prefix)), split), tokenizer)
 
 
-def mapped(file: BinaryIO, dtype: str) -> NDArray[Any]:
+def map_file(file: BinaryIO, dtype: str) -> NDArray[Any]:
     """A file's contents as an array, which outlives the open file."""
     return np.memmap(file, dtype, "r") if file.seek(0, os.SEEK_END) else np.zeros(0, dtype)
 
@@ -86,11 +86,11 @@ def _parse(
             "`tokbench pack --validation 0.1` makes a validation split."
         )
     endings = SPLITS[split]
-    ids = mapped(files[endings.ids], ID_TYPES[record["dtype"]])
+    ids = map_file(files[endings.ids], ID_TYPES[record["dtype"]])
     index, is_megatron = files[endings.offsets], record.get("format") == "megatron"
-    offsets = megatron.read_offsets(index) if is_megatron else mapped(index, OFFSET_TYPE)
-    lines = mapped(files[endings.lines], OFFSET_TYPE) if endings.lines in files else offsets
-    mask = mapped(files[endings.mask], "u1") if endings.mask in files else None
+    offsets = megatron.read_offsets(index) if is_megatron else map_file(index, OFFSET_TYPE)
+    lines = map_file(files[endings.lines], OFFSET_TYPE) if endings.lines in files else offsets
+    mask = map_file(files[endings.mask], "u1") if endings.mask in files else None
     if offsets[-1] != len(ids) or lines[-1] != len(ids):
         raise ValueError("the offsets don't fit the ids")
     size, eot_id = int(record["vocab_size"]), None if record["eot_id"] is None else int(record["eot_id"])

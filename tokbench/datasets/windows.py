@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tokbench.arrays import Offsets, TokenBatch, offsets_of
 from tokbench.checks import check_whole
-from tokbench.datasets.batching import in_batches, shuffled
+from tokbench.datasets.batching import rebatch, shuffle_indices
 from tokbench.errors import TokbenchError
 
 # `(x, y)`, or for chats `(x, y, mask)`.
@@ -55,7 +55,7 @@ class Windows:
         return (
             self._take(indices)
             for _ in range(epochs)
-            for (indices,) in in_batches(zip(shuffled(len(self), random)), batch_size)
+            for (indices,) in rebatch(zip(shuffle_indices(len(self), random)), batch_size)
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

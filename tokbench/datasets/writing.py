@@ -15,7 +15,7 @@ from tokbench.arrays import Offsets, offsets_of
 from tokbench.corpus import Corpus
 from tokbench.corpus.interleaving import Interleaved
 from tokbench.datasets import bundle, megatron
-from tokbench.datasets.token_file import OFFSET_TYPE, SPLITS, mapped
+from tokbench.datasets.token_file import OFFSET_TYPE, SPLITS, map_file
 from tokbench.display import counted
 from tokbench.errors import TokbenchError
 from tokbench.progress import log
@@ -28,7 +28,7 @@ Blocks = Iterable[tuple[EncodedBlock, bool]]
 
 @dataclass
 class SplitWriter:
-    """Writes the splits, and counts what the user should hear of."""
+    """Writes the splits, and counts what needs a warning."""
 
     tokenizer: Tokenizer
     draft: bundle.Draft
@@ -60,7 +60,7 @@ class SplitWriter:
                     f"The {name} split of {text.name} would hold no token. Use another tokenizer."
                 )
             if not is_flat:
-                megatron.write_index(index, mapped(offsets, OFFSET_TYPE), self.dtype)
+                megatron.write_index(index, map_file(offsets, OFFSET_TYPE), self.dtype)
         counts: bundle.Manifest = {"documents": writer.documents, "tokens": writer.tokens}
         if endings.mask in self.draft.files:
             counts["learned_tokens"] = learned

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from tokbench.arrays import Offsets
 from tokbench.checks import as_list
-from tokbench.datasets.names import word_ids
-from tokbench.embeddings.vectors import Embeddings, Vectors, load_embeddings, unit
+from tokbench.datasets.names import encode_word
+from tokbench.embeddings.vectors import Embeddings, Vectors, load_embeddings, normalize
 from tokbench.embeddings.word_sets import WordSet, read_word_sets
 from tokbench.files import PathLike
 from tokbench.scripts import HAN
@@ -45,11 +45,11 @@ def evaluate_embeddings(
 ) -> list[SetScore]:
     """One result for each set and embeddings. A word is covered if all its tokens have vectors."""
     word_sets = read_word_sets(sets, encoding)
-    named = {name: load_embeddings(one) for name, one in _by_name(embeddings).items()}
+    named = {name: load_embeddings(one) for name, one in _name_each(embeddings).items()}
     return [result for word_set in word_sets for result in _evaluate(word_set, named)]
 
 
-def _by_name(given: Several) -> dict[str, EmbeddingsLike]:
+def _name_each(given: Several) -> dict[str, EmbeddingsLike]:
     if isinstance(given, Mapping):
         return dict(given)
     named: dict[str, EmbeddingsLike] = {}
@@ -62,15 +62,15 @@ def _by_name(given: Several) -> dict[str, EmbeddingsLike]:
 def _evaluate(word_set: WordSet, named: dict[str, Embeddings]) -> list[SetScore]:
     words = {word: index for index, word in enumerate(dict.fromkeys(chain.from_iterable(word_set.items)))}
     items = np.array([[words[word] for word in item] for item in word_set.items])
-    vectors = {name: np.stack([_word_vector(one, word) for word in words]) for name, one in named.items()}
+    vectors = {name: np.stack([_embed_word(one, word) for word in words]) for name, one in named.items()}
     everywhere = np.logical_and.reduce([table.any(axis=1) for table in vectors.values()])
 
     def score_items(table: Vectors, known: Any) -> tuple[int, float | None]:
         covered = known[items].all(axis=1)
         if word_set.scores:
             cosines = np.sum(table[items[covered, 0]] * table[items[covered, 1]], axis=1)
-            return int(covered.sum()), _spearman(cosines, np.array(word_set.scores)[covered])
-        return int(covered.sum()), _accuracy(table, known, items[covered])
+            return int(covered.sum()), _correlate_ranks(cosines, np.array(word_set.scores)[covered])
+        return int(covered.sum()), _score_analogies(table, known, items[covered])
 
     results = []
     for name, table in vectors.items():
@@ -80,17 +80,17 @@ def _evaluate(word_set: WordSet, named: dict[str, Embeddings]) -> list[SetScore]
     return results
 
 
-def _word_vector(embeddings: Embeddings, word: str) -> Vectors:
+def _embed_word(embeddings: Embeddings, word: str) -> Vectors:
     """The direction of a word as it stands in running text, or else in lower case; or zeros."""
     space = "" if re.match(f"[{HAN}]", word) else " "
     for spelling in (word, word.lower()):
-        ids = word_ids(embeddings.tokenizer, space + spelling)
+        ids = encode_word(embeddings.tokenizer, space + spelling)
         if ids and embeddings.counts[ids].all():
-            return unit(embeddings.vectors[ids].mean(axis=0))
+            return normalize(embeddings.vectors[ids].mean(axis=0))
     return np.zeros(embeddings.vectors.shape[1], np.float32)
 
 
-def _spearman(cosines: Vectors, scores: NDArray[np.float64]) -> float | None:
+def _correlate_ranks(cosines: Vectors, scores: NDArray[np.float64]) -> float | None:
     from scipy.stats import spearmanr
 
     # A word's cosine with itself is 1 but for rounding, which must not decide a rank.
@@ -100,7 +100,7 @@ def _spearman(cosines: Vectors, scores: NDArray[np.float64]) -> float | None:
     return float(spearmanr(cosines, scores).statistic)
 
 
-def _accuracy(table: Vectors, known: NDArray[np.bool_], questions: Offsets) -> float | None:
+def _score_analogies(table: Vectors, known: NDArray[np.bool_], questions: Offsets) -> float | None:
     """How often the set's word that is nearest to b - a + c, those three aside, is d."""
     right = 0
     for start in range(0, len(questions), _QUESTIONS_AT_ONCE):

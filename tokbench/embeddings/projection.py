@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.checks import as_list, check_whole
-from tokbench.embeddings.vectors import Embeddings, unit
+from tokbench.embeddings.vectors import Embeddings, normalize
 from tokbench.errors import TokbenchError
 
 Matrix = NDArray[np.float64]
@@ -45,11 +45,13 @@ def project(embeddings: Embeddings, texts: Sequence[str] = (), top: int = 150) -
         words = (id for id in trained if any(map(str.isalpha, table[id].decode(errors="ignore"))))
         ids = list(islice(words, top)) or trained
     ids = ids[: max(top - len(texts), 0)]
-    vectors = unit(np.array([*map(embeddings.vector, texts), *embeddings.vectors[ids]]))
-    return Map([*texts, *(tokenizer.tokens[id] for id in ids)], _tsne(vectors.astype(np.float64)), len(texts))
+    vectors = normalize(np.array([*map(embeddings.vector, texts), *embeddings.vectors[ids]]))
+    return Map(
+        [*texts, *(tokenizer.tokens[id] for id in ids)], _run_tsne(vectors.astype(np.float64)), len(texts)
+    )
 
 
-def _tsne(vectors: Matrix) -> Matrix:
+def _run_tsne(vectors: Matrix) -> Matrix:
     """Exact t-SNE (van der Maaten and Hinton, 2008). It starts from the principal components."""
     left, singular_values, _ = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
     points: Matrix = np.pad(left * singular_values, ((0, 0), (0, 2)))[:, :2]
@@ -57,9 +59,9 @@ def _tsne(vectors: Matrix) -> Matrix:
         return points
     points *= 1e-2 / points.std()
     velocity = np.zeros_like(points)
-    affinities = _affinities(_squared_distances(vectors))
+    affinities = _fit_affinities(_square_distances(vectors))
     for step in range(_STEPS):
-        kernel = 1 / (1 + _squared_distances(points))
+        kernel = 1 / (1 + _square_distances(points))
         np.fill_diagonal(kernel, 0)
         # Attraction is exaggerated at first, which lets clusters form before they settle.
         pull = ((4 if step < _STEPS // 4 else 1) * affinities - kernel / kernel.sum()) * kernel
@@ -69,7 +71,7 @@ def _tsne(vectors: Matrix) -> Matrix:
     return points
 
 
-def _affinities(distances: Matrix) -> Matrix:
+def _fit_affinities(distances: Matrix) -> Matrix:
     """Each point's Gaussian is narrowed, by bisection, till it has `_PERPLEXITY` neighbours in effect."""
     count = len(distances)
     np.fill_diagonal(distances, np.inf)
@@ -84,7 +86,7 @@ def _affinities(distances: Matrix) -> Matrix:
     return affinities
 
 
-def _squared_distances(points: Matrix) -> Matrix:
+def _square_distances(points: Matrix) -> Matrix:
     squares = np.sum(points**2, axis=1)
     distances: Matrix = squares[:, None] + squares - 2 * points @ points.T
     return distances

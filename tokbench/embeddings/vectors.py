@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tokbench.arrays import Offsets
 from tokbench.checks import check_whole
 from tokbench.datasets import bundle
-from tokbench.datasets.names import keys_of
+from tokbench.datasets.names import make_keys
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
@@ -63,7 +63,7 @@ class Embeddings:
         return mean
 
     def similarity(self, text: str, other: str) -> float:
-        return float(unit(self.vector(text)) @ unit(self.vector(other)))
+        return float(normalize(self.vector(text)) @ normalize(self.vector(other)))
 
     def similar(self, text: str, top: int = 10) -> list[Neighbour]:
         """The tokens nearest to a token or a text by cosine, its own tokens aside."""
@@ -71,7 +71,7 @@ class Embeddings:
 
     def analogy(self, a: str, b: str, c: str, top: int = 10) -> list[Neighbour]:
         """`a` is to `b` as `c` is to what? The tokens nearest to b − a + c, their own tokens aside."""
-        target = unit(self.vector(b)) - unit(self.vector(a)) + unit(self.vector(c))
+        target = normalize(self.vector(b)) - normalize(self.vector(a)) + normalize(self.vector(c))
         return self._find_nearest(target, self.ids_of(a) + self.ids_of(b) + self.ids_of(c), top)
 
     def save(self, prefix: PathLike) -> Path:
@@ -83,14 +83,14 @@ class Embeddings:
             np.save(draft.file(".counts.npy"), self.counts)
             draft.file(".tokenizer").write(self.tokenizer.model_bytes())
             draft.file(".vec").write(f"{len(ids)} {dimensions}\n".encode())
-            for key, id in zip(keys_of(self.tokenizer, ids), ids, strict=True):
+            for key, id in zip(make_keys(self.tokenizer, ids), ids, strict=True):
                 draft.file(".vec").write((line % (key, *self.vectors[id].tolist())).encode())
             draft.manifest = {"settings": self.settings}
         return LAYOUT.paths(prefix)[".npy"]
 
     def _find_nearest(self, vector: Vectors, left_out: list[int], top: int) -> list[Neighbour]:
         check_whole(1, top=top)
-        cosines = self._directions @ unit(vector)
+        cosines = self._directions @ normalize(vector)
         others = np.flatnonzero(~np.isin(self.trained, left_out))
         nearest = others[np.argsort(-cosines[others], kind="stable")[:top]]
         found = zip(self.trained[nearest].tolist(), cosines[nearest].tolist(), strict=True)
@@ -98,7 +98,7 @@ class Embeddings:
 
     @cached_property
     def _directions(self) -> Vectors:
-        return unit(self.vectors[self.trained])
+        return normalize(self.vectors[self.trained])
 
 
 def load_embeddings(prefix: PathLike | Embeddings, tokenizer: TokenizerLike | None = None) -> Embeddings:
@@ -110,7 +110,7 @@ def load_embeddings(prefix: PathLike | Embeddings, tokenizer: TokenizerLike | No
     return prefix
 
 
-def unit(vectors: Vectors) -> Vectors:
+def normalize(vectors: Vectors) -> Vectors:
     scaled: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
     return scaled
 

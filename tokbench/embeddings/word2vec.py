@@ -13,7 +13,7 @@ from tokbench.datasets.packing import CorpusOrIds, encode_and_count
 from tokbench.embeddings.vectors import Embeddings
 from tokbench.errors import TokbenchError
 from tokbench.extras import require
-from tokbench.parallel import MOST_WORKERS, interruptible
+from tokbench.parallel import MOST_WORKERS, run_interruptibly
 from tokbench.progress import Advance, task
 from tokbench.tokenizers import TokenizerLike, load
 
@@ -71,7 +71,7 @@ def train_embeddings(
     learner.build_vocab_from_freq(dict(zip(keys[ids], counts[ids].tolist(), strict=True)))
     with task("Training embeddings", epochs * len(tokens.ids)) as advance:
         sentences = _Sentences(tokens, keys, advance)
-        interruptible(lambda: learner.train(sentences, total_words=len(tokens.ids), epochs=epochs))
+        run_interruptibly(lambda: learner.train(sentences, total_words=len(tokens.ids), epochs=epochs))
 
     vectors = np.zeros((tokenizer.vocab_size, dimensions), np.float32)
     vectors[list(map(int, learner.wv.index_to_key))] = learner.wv.vectors

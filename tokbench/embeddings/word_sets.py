@@ -11,10 +11,10 @@ from pathlib import Path
 
 from tokbench.checks import as_list
 from tokbench.corpus import read_lines
-from tokbench.corpus.finding import files_under
+from tokbench.corpus.finding import find_files
 from tokbench.display import excerpt
 from tokbench.errors import TokbenchError
-from tokbench.files import PathLike, expanded
+from tokbench.files import PathLike, expand_home
 from tokbench.progress import log
 
 _FORMS = (
@@ -38,8 +38,8 @@ class WordSet:
 def read_word_sets(places: PathLike | Iterable[PathLike], encoding: str | None = None) -> list[WordSet]:
     """The sets in these files. A folder or a glob stands for the files in it."""
     files = []
-    for path in map(expanded, as_list(places)):
-        files += [path] if path.is_file() else files_under(path, str(path))
+    for path in map(expand_home, as_list(places)):
+        files += [path] if path.is_file() else find_files(path, str(path))
     if not files:
         raise TokbenchError("No evaluation set was found. Name a file, or a folder that holds some.")
     return [_read_set(file, encoding) for file in files]
@@ -47,19 +47,22 @@ def read_word_sets(places: PathLike | Iterable[PathLike], encoding: str | None =
 
 def _read_set(path: Path, encoding: str | None) -> WordSet:
     lines = {number: line.strip() for number, line in enumerate(read_lines(path, encoding), 1)}
-    rows = {number: cells for number, line in lines.items() if (cells := _cells(line))}
+    rows = {number: cells for number, line in lines.items() if (cells := _split_cells(line))}
     if not rows:
         raise TokbenchError(f"{path} holds no words. {_FORMS}.")
     rows = _with_score_last(rows)
-    scored = any(len(cells) == 3 and _score(cells[2]) is not None for cells in rows.values())
+    scored = any(len(cells) == 3 and _parse_score(cells[2]) is not None for cells in rows.values())
     first = min(rows)
     if scored and len(rows[first]) == 3 and not re.search(r"^\W*\d", rows[first][2]):
         log.warning("%s, line %d has no score, so it is taken for the columns' names.", path, first)
         del rows[first]
     for number, cells in rows.items():
-        if not all(cells) or (len(cells), _score(cells[-1]) is not None) != (3 if scored else 4, scored):
+        if not all(cells) or (len(cells), _parse_score(cells[-1]) is not None) != (
+            3 if scored else 4,
+            scored,
+        ):
             raise TokbenchError(f'{path}, line {number}: can\'t read "{excerpt(lines[number])}". {_FORMS}.')
-    scores = [score for cells in rows.values() if (score := _score(cells[-1])) is not None]
+    scores = [score for cells in rows.values() if (score := _parse_score(cells[-1])) is not None]
     return WordSet(path.name, [cells[: 2 if scored else 4] for cells in rows.values()], scores)
 
 
@@ -67,7 +70,7 @@ def _with_score_last(rows: dict[int, list[str]]) -> dict[int, list[str]]:
     """Where just one column holds numbers, it is the score: it may stand first, or have remarks after it."""
     width = max(map(len, rows.values()))
     counts = Counter(
-        at for cells in rows.values() for at, cell in enumerate(cells) if _score(cell) is not None
+        at for cells in rows.values() for at, cell in enumerate(cells) if _parse_score(cell) is not None
     )
     numeric = [at for at, count in counts.items() if count > len(rows) / 2]
     if numeric == [2]:
@@ -78,7 +81,7 @@ def _with_score_last(rows: dict[int, list[str]]) -> dict[int, list[str]]:
     return rows
 
 
-def _cells(line: str) -> list[str]:
+def _split_cells(line: str) -> list[str]:
     """Nothing for a blank line, a comment or a `: section` title."""
     cells = line.split()
     for separator in "\t;|,":
@@ -92,7 +95,7 @@ def _cells(line: str) -> list[str]:
     return [] if not cells or cells[0].startswith(("#", ":")) else cells
 
 
-def _score(cell: str) -> float | None:
+def _parse_score(cell: str) -> float | None:
     try:
         score = float(unicodedata.normalize("NFKC", cell).replace(",", "."))
     except ValueError:

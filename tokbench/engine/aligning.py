@@ -6,7 +6,7 @@ import numpy as np
 
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
 from tokbench.engine.stages.editing import END, SIZE, START, Edits
-from tokbench.engine.stages.spaces import SPACE, after_spaces, space_table
+from tokbench.engine.stages.spaces import SPACE, flag_spaces, skip_spaces
 from tokbench.engine.strings import ByteStrings, character_at, holds_at
 
 
@@ -24,7 +24,7 @@ def find_spans(
     """
     starts, ends = np.empty((2, len(ids)), np.int64)
     id_offsets = id_offsets.astype(np.uint32, copy=False)
-    _find_tokens(pre_tokens, ids, id_offsets, tokens, drops_spaces, space_table(), starts, ends)
+    _find_tokens(pre_tokens, ids, id_offsets, tokens, drops_spaces, flag_spaces(), starts, ends)
     for rows, _, _ in reversed(edits):
         if len(rows):
             _undo_edits(rows, starts, START)
@@ -60,7 +60,7 @@ def _find_tokens(
     for number in range(len(offsets) - 1):
         at, end, follows_unknown = signed(offsets[number]), signed(offsets[number + 1]), False
         if drops_spaces:
-            at = after_spaces(is_space, data, at, end)
+            at = skip_spaces(is_space, data, at, end)
         for index in range(unsigned(id_offsets[number]), unsigned(id_offsets[number + 1])):
             start, stop = signed(tokens.offsets[ids[index]]), signed(tokens.offsets[ids[index] + 1])
             is_known = start < stop

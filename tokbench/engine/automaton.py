@@ -75,7 +75,7 @@ def matches_everything(pattern: str) -> bool:
     return automaton is not None and bool(automaton.accepts[automaton.transitions[START, :-1]].all())
 
 
-def safe_cut(split: Patterns, data: bytes, start: int, end: int) -> int:
+def find_safe_cut(split: Patterns, data: bytes, start: int, end: int) -> int:
     """A place soon after `start` where cutting the UTF-8 text in two changes no pre-token, or else `end`."""
     automata = [automaton for automaton in map(compile_pattern, split) if automaton]
     if not split or len(automata) < len(split):
@@ -98,7 +98,7 @@ def safe_cut(split: Patterns, data: bytes, start: int, end: int) -> int:
 
 def _classify(tests: list[Character | Lookahead]) -> tuple[NDArray[np.uint8], Masks]:
     """Put the characters that no test tells apart into one class."""
-    edges = unicode.edges_of([test.characters for test in tests])
+    edges = unicode.merge_edges([test.characters for test in tests])
     edges = edges[edges < unicode.CODE_POINTS]
     passes = np.array([unicode.contains(test.characters, edges) for test in tests])
     numbers: dict[bytes, int] = {}
@@ -119,9 +119,9 @@ def _explore(pattern: Nodes, masks: Masks, columns: int) -> tuple[NDArray[np.int
     numbers = {state: number for number, state in enumerate(states)}
     transitions = np.zeros((_MOST_STATES, columns), np.int64)
     accepts = np.zeros((_MOST_STATES, columns), np.bool_)
-    for number, state in enumerate(states):  # The list grows on the way.
+    for number, state in enumerate(states):  # The loop appends the states that it finds.
         seen: set[tuple[Nodes, int]] = set()
-        steps = [step for nodes in state for step in _steps(nodes, (1 << columns) - 1, masks, seen)]
+        steps = [step for nodes in state for step in _list_steps(nodes, (1 << columns) - 1, masks, seen)]
         for column in range(columns):
             rests = [rest for mask, rest in steps if mask >> column & 1]
             if None in rests:  # A backtracking matcher would never try what comes after a match.
@@ -136,7 +136,7 @@ def _explore(pattern: Nodes, masks: Masks, columns: int) -> tuple[NDArray[np.int
     return transitions[: len(states)], accepts[: len(states)]
 
 
-def _steps(
+def _list_steps(
     nodes: Nodes, allowed: int, masks: Masks, seen: set[tuple[Nodes, int]]
 ) -> Iterator[tuple[int, Nodes | None]]:
     """The ways to go on, best first: the classes that allow each, and what it leaves (None is a match)."""
@@ -149,8 +149,8 @@ def _steps(
     first, rest = nodes[0], nodes[1:]
     if isinstance(first, Choice):
         for alternative in first.alternatives:
-            yield from _steps(alternative + rest, allowed, masks, seen)
+            yield from _list_steps(alternative + rest, allowed, masks, seen)
     elif isinstance(first, Lookahead):
-        yield from _steps(rest, allowed & masks[first], masks, seen)
+        yield from _list_steps(rest, allowed & masks[first], masks, seen)
     else:
         yield allowed & masks[first], rest

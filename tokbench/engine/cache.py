@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tokbench.engine.intrinsics import copy_16_bytes, prefetch
-from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned, zeros_in_large_pages
-from tokbench.engine.strings import MIX, SPARE, ByteStrings, copy_items, first_16_bytes, hash_of, holds_at
+from tokbench.engine.jit import Array, allocate_large_pages, inlined, kernel, signed, unsigned
+from tokbench.engine.strings import MIX, SPARE, ByteStrings, copy_items, hash_of, holds_at, load_16_bytes
 
 # Enough that a round misses a batch of pre-tokens, and few enough that their entries stay near at hand.
 ROUND, _STEP = 2048, 128
@@ -57,15 +57,15 @@ class CachePool:
         try:
             cache = self._idle.pop()
         except IndexError:
-            cache = _empty_cache()
+            cache = _create_cache()
         if 4 * cache.overflow[0] > 0.9 * _OVERFLOW_BYTES:
             cache.keys[:] = cache.overflow[0] = 0
         yield cache
         self._idle.append(cache)
 
 
-def _empty_cache() -> Cache:
-    entries, overflow = zeros_in_large_pages(_ENTRY_BYTES << _PLACE_BITS), np.zeros(_OVERFLOW_BYTES, np.uint8)
+def _create_cache() -> Cache:
+    entries, overflow = allocate_large_pages(_ENTRY_BYTES << _PLACE_BITS), np.zeros(_OVERFLOW_BYTES, np.uint8)
     tables = entries.view(np.uint64), entries.view(np.int32), overflow.view(np.int32), overflow
     found = np.empty(ROUND * _LONGEST + SPARE, np.int32)
     return Cache(*tables, np.empty(3 * ROUND, np.uint64), found, *np.empty((5, ROUND + SPARE), np.uint32))
@@ -80,12 +80,12 @@ def cache_pays(pre_tokens: ByteStrings) -> bool:
 
 @inlined
 def _prefetch_entries(cache: Cache, data: Array, offsets: Array, first: int, last: int) -> None:
-    """Work out some keys, and ask for their entries, so that those reads from memory overlap."""
+    """Work out these pre-tokens' keys and prefetch their entries, so that those reads from memory overlap."""
     wanted, start = cache.wanted, signed(offsets[first])
     for index in range(unsigned(first), unsigned(last)):
         end = signed(offsets[unsigned(index + 1)])
         if end - start <= _SHORT:
-            low, high = first_16_bytes(data, start, end - start)
+            low, high = load_16_bytes(data, start, end - start)
             high |= np.uint64(end - start + 1) << np.uint64(56)
         else:
             low, high = hash_of(data, start, min(end - start, _LONGEST)), np.uint64(end - start)
@@ -107,7 +107,7 @@ def _differs(cache: Cache, place: int, index: int) -> np.uint64:
 
 @inlined
 def _take_hits(cache: Cache, index: int, count: int, written: int) -> tuple[int, int]:
-    """Take ids for as long as they are in a pre-token's first place. Returns how far it and they got."""
+    """Copy ids while each pre-token is in its first place. Returns the new `index` and `written`."""
     while index < count:
         place = signed(cache.wanted[unsigned(3 * index + 2)])
         taken = cache.values[unsigned(2 * place + 7)]

@@ -27,7 +27,7 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wra
 _LARGE_PAGE = 2 << 20
 
 
-def zeros_in_large_pages(size: int) -> Array:
+def allocate_large_pages(size: int) -> Array:
     """Bytes that start at a multiple of 2 MB. Linux maps them in few pages, so random reads are quicker."""
     memory = np.zeros(size + 2 * _LARGE_PAGE, np.uint8)
     start = -memory.ctypes.data % _LARGE_PAGE
@@ -52,7 +52,7 @@ class _KernelCache(FunctionCache):
     """Numba's own cache misses a change in another file, and fails on a full disk or a damaged file."""
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return (*super()._index_key(signature, codegen), _source_hash(), vars(numba.config)["BOUNDSCHECK"])
+        return (*super()._index_key(signature, codegen), _hash_source(), vars(numba.config)["BOUNDSCHECK"])
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -74,7 +74,7 @@ class _KernelCache(FunctionCache):
 
 
 @cache
-def _source_hash() -> str:
+def _hash_source() -> str:
     sources = sorted(Path(__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 

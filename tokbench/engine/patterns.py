@@ -88,7 +88,7 @@ _ELEMENT = re.compile(
 )
 
 
-def named(name: str) -> Patterns:
+def resolve(name: str) -> Patterns:
     """The split of this name, or of `name` itself if it is a pattern. A bare word is a mistyped name."""
     key = name.lower().removesuffix("_base")
     if key not in NAMED and re.fullmatch(r"[\w-]*", name):
@@ -96,55 +96,55 @@ def named(name: str) -> Patterns:
     return NAMED.get(key, (name,))
 
 
-def fused(split: Patterns) -> Patterns:
+def fuse(split: Patterns) -> Patterns:
     """An equal split in fewer patterns, if one is known. Each pattern costs the engine a pass."""
     if split[-2:] == DEEPSEEK[1:] and split[-3:-2] in [(rule,) for rule in DIGITS.values()]:
         return (*split[:-3], f"{split[-3]}|{_DEEPSEEK_IN_ONE}")
     return split
 
 
-def in_one_pattern(split: Patterns) -> Patterns:
+def to_one_pattern(split: Patterns) -> Patterns:
     """For tiktoken, which takes one. Any other split of several patterns comes back as it is."""
-    return (LINES_IN_ONE,) if split == LINES else fused(split)
+    return (LINES_IN_ONE,) if split == LINES else fuse(split)
 
 
 def with_digits(split: Patterns, digits: str) -> Patterns:
     """`split` with one of the rules in `DIGITS` in place of its own."""
     if split == LINES:
-        return lines_for((DIGITS[digits],))
+        return split_by_lines((DIGITS[digits],))
     if split in NAMED.values():
         return tuple(_NUMBERS.sub(lambda _: DIGITS[digits], pattern) for pattern in split)
     split = (DIGITS[digits], *split)
-    if _longest_digit_run(split) != _longest_digit_run(split[:1]):
+    if _measure_digit_run(split) != _measure_digit_run(split[:1]):
         raise TokbenchError(
             f"The split pattern cuts numbers shorter than digits={digits} asks. Leave one out."
         )
     return split
 
 
-def lines_for(split: Patterns) -> Patterns:
+def split_by_lines(split: Patterns) -> Patterns:
     """Whole lines, with numbers apart and in runs as long as `split` has them."""
-    run = _longest_digit_run(split)
+    run = _measure_digit_run(split)
     if run == 3:
         return LINES
     return (_BETWEEN_NUMBERS + (r"\p{N}+" if run is None else rf"\p{{N}}{{1,{run}}}"),)
 
 
-def digit_cuts(split: Patterns) -> Patterns:
+def extract_digit_cuts(split: Patterns) -> Patterns:
     """Patterns that cut 0 to 9 as `split` does, and nothing else. They mean the same in the byte alphabet."""
     if split_text(_NUMBER, split) == split_text(_NUMBER, _THREES_FROM_THE_RIGHT):
         return _THREES_FROM_THE_RIGHT
-    run = _longest_digit_run(split)
+    run = _measure_digit_run(split)
     return () if run is None else (f"[0-9]{{1,{run}}}",)
 
 
-def _longest_digit_run(split: Patterns) -> int | None:
+def _measure_digit_run(split: Patterns) -> int | None:
     """None if numbers stay whole."""
     runs = split_text(_NUMBER, split)
     return max(map(len, runs)) if len(runs) > 1 else None
 
 
-def for_oniguruma(pattern: str) -> str:
+def to_oniguruma(pattern: str) -> str:
     """`pattern` for a tokenizer.json. Oniguruma reads `{1,3}+` as a repeat, and `^` and `$` by lines."""
     written: list[str] = []
     open_groups: list[int] = []
@@ -162,24 +162,24 @@ def for_oniguruma(pattern: str) -> str:
 def is_portable(pattern: str) -> bool:
     """Whether a tokenizer.json's pattern is free of all that Oniguruma reads in a way of its own."""
     own_syntax = re.search(r"\\[hHZ]|\[:|\[[^\]]*(--|~~)|\(\?[a-z]*m|\{\d+\}\?", pattern)
-    return not own_syntax and for_oniguruma(pattern) == pattern
+    return not own_syntax and to_oniguruma(pattern) == pattern
 
 
 def split_text(text: str, split: Patterns) -> list[str]:
     """One text's pre-tokens, by Hugging Face's regular expressions. It is slow, but needs no Numba."""
     pre_tokens = [text] if text else []
-    for step in map(library_step, split):
+    for step in map(open_in_library, split):
         pre_tokens = [found for part in pre_tokens for found, _ in step.pre_tokenize_str(part)]
     return pre_tokens
 
 
 @lru_cache(maxsize=32)
-def library_step(pattern: str) -> Any:
+def open_in_library(pattern: str) -> Any:
     """`pattern` as one of Hugging Face's pre-tokenizers."""
     from tokenizers import Regex, pre_tokenizers
 
     try:
-        return pre_tokenizers.Split(Regex(for_oniguruma(pattern)), "isolated")
+        return pre_tokenizers.Split(Regex(to_oniguruma(pattern)), "isolated")
     except Exception as error:
         raise TokbenchError(
             f"The split pattern {pattern} is not a regular expression that tokenizers reads: {error}."

@@ -13,10 +13,10 @@ import numpy as np
 from tokbench.arrays import TextBlock, lengths_of, offsets_of
 from tokbench.engine import patterns
 from tokbench.engine.automaton import DEAD, START, Automaton, compile_pattern
-from tokbench.engine.intrinsics import add_8, first_between, load_uint64
+from tokbench.engine.intrinsics import add_8, find_between, load_uint64
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
 from tokbench.engine.patterns import Patterns
-from tokbench.engine.strings import ByteStrings, character_at, padded
+from tokbench.engine.strings import ByteStrings, character_at, pad
 
 _HIGH_BITS = np.uint64(0x8080808080808080)
 # For each byte, how many of its bits are set, and a row of eight that starts with their places.
@@ -46,13 +46,13 @@ def pre_tokenize(text: Array, documents: Array, split: Patterns) -> tuple[ByteSt
 
     `documents` holds the documents' edges, from 0 to the length of `text`.
     """
-    return split_padded(padded(text), documents, split)
+    return split_padded(pad(text), documents, split)
 
 
 def split_padded(data: Array, documents: Array, split: Patterns) -> tuple[ByteStrings, Array]:
     """`pre_tokenize`, for text that has room to spare at its end."""
-    offsets, firsts = _non_empty(documents)
-    for pattern in patterns.fused(split):
+    offsets, firsts = _drop_empty(documents)
+    for pattern in patterns.fuse(split):
         automaton = compile_pattern(pattern)
         if automaton is None:
             offsets = _split_in_library(data, offsets, pattern)
@@ -60,12 +60,12 @@ def split_padded(data: Array, documents: Array, split: Patterns) -> tuple[ByteSt
         else:
             parts, offsets = offsets, np.empty(len(data), np.uint32)
             first_of_part = np.empty(len(parts), np.uint32)
-            count = _split(_tables(automaton), data, parts, offsets, first_of_part)
+            count = _split(_build_tables(automaton), data, parts, offsets, first_of_part)
             offsets, firsts = offsets[: count + 1], first_of_part[firsts]
     return ByteStrings(data, offsets), firsts
 
 
-def _non_empty(documents: Array) -> tuple[Array, Array]:
+def _drop_empty(documents: Array) -> tuple[Array, Array]:
     """The edges of the documents that hold text, and where each of `documents` is among them."""
     is_new = np.diff(documents, prepend=-1) > 0
     return documents[is_new].astype(np.uint32), np.cumsum(is_new) - 1
@@ -78,7 +78,7 @@ def _split_in_library(text: Array, parts: Array, pattern: str) -> Array:
 
 
 @lru_cache(maxsize=32)
-def _tables(automaton: Automaton) -> SplitTables:
+def _build_tables(automaton: Automaton) -> SplitTables:
     unmatched, columns = automaton.transitions.shape
     transitions = np.pad(automaton.transitions, ((0, 1), (0, 0)))
     accepts = np.pad(automaton.accepts, ((0, 1), (0, 0)))
@@ -114,7 +114,7 @@ def _tables(automaton: Automaton) -> SplitTables:
 
 
 @inlined
-def _match_end(tables: SplitTables, data: Array, at: int, end: int) -> int:
+def _find_match_end(tables: SplitTables, data: Array, at: int, end: int) -> int:
     """Where the match that starts at `at` ends, or `at` if there is none."""
     state, match_end = START, at
     while at < end and state != DEAD:
@@ -122,7 +122,7 @@ def _match_end(tables: SplitTables, data: Array, at: int, end: int) -> int:
         column = tables.classes[unsigned(code)]
         following = tables.transitions[unsigned(state), column]
         if following == state and size == 1:  # Pass over an indent at once.
-            at = min(at + first_between(data, at + 1, code + 1, code - 1), end - 1)
+            at = min(at + find_between(data, at + 1, code + 1, code - 1), end - 1)
         if tables.accepts[unsigned(state), column]:
             match_end = at
         state, at = following, at + size
@@ -185,12 +185,12 @@ def _split(tables: SplitTables, data: Array, parts: Array, offsets: Array, first
             if finished:
                 break
             start = signed(offsets[count - 1])
-            at, state = _match_end(tables, data, start, end), START
+            at, state = _find_match_end(tables, data, start, end), START
             if at == start:
                 at, state = start + character_at(data, start)[1], unmatched
                 # Unmatched text is one pre-token, so this joins any that came just before.
                 if count - 1 > firsts[part]:
                     before = signed(offsets[count - 2])
-                    count -= _match_end(tables, data, before, end) == before
+                    count -= _find_match_end(tables, data, before, end) == before
     firsts[-1], offsets[count] = count, parts[-1]
     return count

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from tokbench.arrays import TextBlock, TokenBatch
-from tokbench.engine.automaton import safe_cut
+from tokbench.engine.automaton import find_safe_cut
 from tokbench.engine.jit import Array
 from tokbench.engine.patterns import Patterns
 from tokbench.engine.pre_tokenizer import pre_tokenize
@@ -23,7 +23,7 @@ _LEAST_SHARD, MOST_SHARD = 1 << 17, 1 << 20
 
 def encode_block(block: TextBlock, split: Patterns, encode: EncodeShard) -> TokenBatch:
     """Each document's ids."""
-    cuts = np.fromiter(_cuts(block, split), np.int64)
+    cuts = np.fromiter(_find_cuts(block, split), np.int64)
     # A cut counts as a document's edge until the ids are joined.
     before = np.searchsorted(block.offsets, cuts)
     edges, places = np.insert(block.offsets, before, cuts), before + np.arange(len(cuts))
@@ -35,7 +35,7 @@ def encode_block(block: TextBlock, split: Patterns, encode: EncodeShard) -> Toke
         ids, offsets = encode(pre_tokens)
         return ids, offsets[firsts]
 
-    joined = _on_threads(encode_rows, [0, *places, len(edges) - 1], len(block.data))
+    joined = _encode_on_threads(encode_rows, [0, *places, len(edges) - 1], len(block.data))
     return TokenBatch(joined.ids, np.delete(joined.offsets, places))
 
 
@@ -46,10 +46,10 @@ def encode_pre_tokens(pre_tokens: ByteStrings, encode: EncodeShard) -> TokenBatc
         offsets = pre_tokens.offsets[first : last + 1]
         return encode(ByteStrings(pre_tokens.data[offsets[0] :], offsets - offsets[0]))
 
-    return _on_threads(encode_rows, shard_edges(pre_tokens), pre_tokens.bytes)
+    return _encode_on_threads(encode_rows, find_shard_edges(pre_tokens), pre_tokens.bytes)
 
 
-def shard_edges(strings: ByteStrings) -> list[int]:
+def find_shard_edges(strings: ByteStrings) -> list[int]:
     """The first string of each shard, and then the number of strings. The workers don't change them."""
     cuts = np.searchsorted(strings.offsets, np.arange(0, strings.bytes, MOST_SHARD, dtype=np.uint32))
     return sorted({*cuts.tolist(), strings.size})
@@ -58,28 +58,30 @@ def shard_edges(strings: ByteStrings) -> list[int]:
 def encode_documents(encode: Callable[[int, int], tuple[Array, Array]], offsets: Array) -> TokenBatch:
     """Each document's ids, given a function that encodes those from one number up to another."""
     size = int(offsets[-1])
-    cuts = np.searchsorted(offsets, range(_shard_size(size), size, _shard_size(size)))
-    return _on_threads(encode, sorted({0, *cuts.tolist(), len(offsets) - 1}), size)
+    cuts = np.searchsorted(offsets, range(_choose_shard_size(size), size, _choose_shard_size(size)))
+    return _encode_on_threads(encode, sorted({0, *cuts.tolist(), len(offsets) - 1}), size)
 
 
-def _shard_size(size: int) -> int:
+def _choose_shard_size(size: int) -> int:
     if worker_count() == 1:
         return MOST_SHARD
     return min(max(size // (8 * worker_count()), _LEAST_SHARD), MOST_SHARD)
 
 
-def _cuts(block: TextBlock, split: Patterns) -> Iterator[int]:
+def _find_cuts(block: TextBlock, split: Patterns) -> Iterator[int]:
     """Where the shards after the first start: at a document's end if that is near, or else inside it."""
-    at, size, shard = 0, len(block.data), _shard_size(len(block.data))
+    at, size, shard = 0, len(block.data), _choose_shard_size(len(block.data))
     while size - at > 3 * shard // 2:
         aim = at + shard
         at = int(block.offsets[np.searchsorted(block.offsets, aim)])
         if at - aim > _LEAST_SHARD // 4:
-            at = safe_cut(split, block.data, aim, at)
+            at = find_safe_cut(split, block.data, aim, at)
         yield at
 
 
-def _on_threads(encode: Callable[[int, int], tuple[Array, Array]], edges: list[int], size: int) -> TokenBatch:
+def _encode_on_threads(
+    encode: Callable[[int, int], tuple[Array, Array]], edges: list[int], size: int
+) -> TokenBatch:
     """Encode the rows between each two `edges` on a thread. Copying each part at once frees its memory."""
     ids, offsets = np.empty(0, np.int32), np.zeros(edges[-1] + 1, np.int64)
     parts = list(pairwise(edges))

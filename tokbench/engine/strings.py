@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tokbench.arrays import lengths_of, offsets_of
-from tokbench.engine.intrinsics import SCAN, copy_16_bytes, first_between, load_uint64, prefetch
+from tokbench.engine.intrinsics import SCAN, copy_16_bytes, find_between, load_uint64, prefetch
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
 from tokbench.errors import TokbenchError
 
@@ -35,7 +35,7 @@ class ByteStrings(NamedTuple):
     @classmethod
     def of(cls, strings: Sequence[bytes]) -> "ByteStrings":
         data = np.frombuffer(b"".join(strings), np.uint8)
-        return cls(padded(data), offsets_of(lengths_of(strings)).astype(np.uint32))
+        return cls(pad(data), offsets_of(lengths_of(strings)).astype(np.uint32))
 
     @property
     def size(self) -> int:
@@ -68,7 +68,7 @@ def allocate_ids(pre_tokens: ByteStrings) -> tuple[Array, Array]:
     return np.empty(pre_tokens.bytes + SPARE, np.int32), np.empty(pre_tokens.size + 1, np.uint32)
 
 
-def padded(data: Array) -> Array:
+def pad(data: Array) -> Array:
     check_size(len(data))
     return np.concatenate([data, np.zeros(SPARE, np.uint8)])
 
@@ -160,7 +160,7 @@ def previous_character(data: Array, at: int) -> int:
     return at
 
 
-def byte_ranges(flags: Array) -> Array:
+def cover_with_ranges(flags: Array) -> Array:
     """A few rows of a least and a most byte, which hold all flagged bytes and as few others as can be."""
     flagged = np.flatnonzero(flags)
     if not len(flagged):
@@ -172,11 +172,11 @@ def byte_ranges(flags: Array) -> Array:
 
 @inlined
 def skip_outside(ranges: Array, data: Array, at: int, end: int) -> int:
-    """The place of the next byte that lies in one of the `byte_ranges`, or `end` or more."""
+    """The place of the next byte that lies in one of the `cover_with_ranges`, or `end` or more."""
     while at < end:
         step = SCAN
         for row in range(_RANGES):
-            step = min(step, first_between(data, at, ranges[row, 0], ranges[row, 1]))
+            step = min(step, find_between(data, at, ranges[row, 0], ranges[row, 1]))
         if step < SCAN:
             return at + step
         at += SCAN
@@ -203,7 +203,7 @@ def _gather(data: Array, starts: Array, strings: ByteStrings) -> None:
 
 
 @inlined
-def first_16_bytes(data: Array, start: int, size: int) -> tuple[np.uint64, np.uint64]:
+def load_16_bytes(data: Array, start: int, size: int) -> tuple[np.uint64, np.uint64]:
     """Up to sixteen bytes as two numbers. Most strings fit, and so are hashed and compared without a loop."""
     keep = unsigned(min(size, 16))
     return load_uint64(data, start) & _KEEP_LOW[keep], load_uint64(data, start + 8) & _KEEP_HIGH[keep]
@@ -213,7 +213,7 @@ def first_16_bytes(data: Array, start: int, size: int) -> tuple[np.uint64, np.ui
 def hash_of(data: Array, start: int, size: int) -> np.uint64:
     mixed = np.uint64(size)
     while True:
-        low, high = first_16_bytes(data, start, size)
+        low, high = load_16_bytes(data, start, size)
         mixed = (mixed ^ low) * MIX
         mixed = (mixed ^ mixed >> _HALF ^ high) * _MIX_AGAIN
         if size <= 16:
@@ -233,8 +233,8 @@ def _hash_all(strings: ByteStrings, hashes: Array) -> None:
 def holds_at(first: Array, at: int, second: Array, start: int, size: int) -> bool:
     """Whether `first[at : at + size]` is `second[start : start + size]`."""
     while True:
-        low, high = first_16_bytes(first, at, size)
-        other_low, other_high = first_16_bytes(second, start, size)
+        low, high = load_16_bytes(first, at, size)
+        other_low, other_high = load_16_bytes(second, start, size)
         if (low ^ other_low) | (high ^ other_high):
             return False
         if size <= 16:

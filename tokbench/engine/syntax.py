@@ -51,7 +51,7 @@ class Parser:
     def __init__(self, pattern: str) -> None:
         self._pattern, self._at, self._ignore_case = pattern, 0, False
         self.tests: list[Character | Lookahead] = []
-        self.nodes = self._alternatives(r"\Z")
+        self.nodes = self._parse_alternatives(r"\Z")
 
     def _take(self, syntax: str) -> re.Match[str] | None:
         found = re.compile(syntax, re.DOTALL).match(self._pattern, self._at)
@@ -64,47 +64,47 @@ class Parser:
             return found
         raise UnsupportedPatternError
 
-    def _alternatives(self, closing: str) -> Nodes:
+    def _parse_alternatives(self, closing: str) -> Nodes:
         alternatives: list[Nodes] = [()]
         while not self._take(closing):
             if self._take(r"\|"):
                 alternatives.append(())
             else:
-                alternatives[-1] += self._term()
+                alternatives[-1] += self._parse_term()
         return (Choice(alternatives),)
 
-    def _term(self) -> Nodes:
+    def _parse_term(self) -> Nodes:
         if self._take(r"\$|\\z"):
-            return self._lookahead(unicode.NOTHING, at_end=True)
+            return self._add_lookahead(unicode.NOTHING, at_end=True)
         if opening := self._take(r"\(\?([=!])"):
-            characters = self._one_character()
+            characters = self._parse_character()
             self._expect(r"\)")
             if opening[1] == "!":
-                return self._lookahead(unicode.complement(characters), at_end=True)
-            return self._lookahead(characters, at_end=False)
+                return self._add_lookahead(unicode.complement(characters), at_end=True)
+            return self._add_lookahead(characters, at_end=False)
         if self._take(r"\(\?>"):
-            nodes = self._repeated(self._atom(), atomic=True)
+            nodes = self._parse_repeat(self._parse_atom(), atomic=True)
             self._expect(r"\)")
             return nodes
-        return self._repeated(self._atom(), atomic=False)
+        return self._parse_repeat(self._parse_atom(), atomic=False)
 
-    def _lookahead(self, characters: CharacterSet, at_end: bool) -> Nodes:
+    def _add_lookahead(self, characters: CharacterSet, at_end: bool) -> Nodes:
         self.tests.append(Lookahead(characters, at_end))
         return (self.tests[-1],)
 
-    def _atom(self) -> Nodes:
+    def _parse_atom(self) -> Nodes:
         if self._take(_CASELESS_GROUP):
             self._ignore_case = True
-            nodes = self._alternatives(r"\)")
+            nodes = self._parse_alternatives(r"\)")
             self._ignore_case = False
             return nodes
         if self._take(r"\((\?:)?"):
-            return self._alternatives(r"\)")
-        self.tests.append(Character(self._one_character()))
+            return self._parse_alternatives(r"\)")
+        self.tests.append(Character(self._parse_character()))
         return (self.tests[-1],)
 
-    def _repeated(self, atom: Nodes, atomic: bool) -> Nodes:
-        least, most = self._count()
+    def _parse_repeat(self, atom: Nodes, atomic: bool) -> Nodes:
+        least, most = self._parse_count()
         if max(least, most or 0) > _MOST_REPEATS or ((least, most) != (1, 1) and may_be_empty(atom)):
             raise UnsupportedPatternError
         stop: Nodes = ()
@@ -112,7 +112,7 @@ class Parser:
             # A possessive repeat of one character can stop only where that character doesn't follow.
             if not isinstance(atom[0], Character):
                 raise UnsupportedPatternError
-            stop = self._lookahead(unicode.complement(atom[0].characters), at_end=True)
+            stop = self._add_lookahead(unicode.complement(atom[0].characters), at_end=True)
         if most is None:
             loop = Choice([])
             loop.alternatives = [(*atom, loop), stop]
@@ -122,7 +122,7 @@ class Parser:
             optional = (Choice([atom + optional, stop]),)
         return atom * least + optional
 
-    def _count(self) -> tuple[int, int | None]:
+    def _parse_count(self) -> tuple[int, int | None]:
         if sign := self._take("[?*+]"):
             return _COUNTS[sign[0]]
         if exact := self._take(r"\{([0-9]+)\}"):
@@ -134,14 +134,14 @@ class Parser:
             return least, most
         return 1, 1
 
-    def _one_character(self) -> CharacterSet:
+    def _parse_character(self) -> CharacterSet:
         if self._take(r"\."):
             return unicode.complement(unicode.between("\n", "\n"))
-        if (characters := self._named_or_bracketed()) is not None:
+        if (characters := self._parse_set()) is not None:
             return characters
-        return self._with_cases(self._literal(r"[^\\^$|()?*+{}]"))
+        return self._with_cases(self._parse_literal(r"[^\\^$|()?*+{}]"))
 
-    def _named_or_bracketed(self) -> CharacterSet | None:
+    def _parse_set(self) -> CharacterSet | None:
         if found := self._take(r"\\([sSdD])|\\([pP])\{(\w+)\}"):
             letter = found[1] or found[2]
             try:
@@ -150,30 +150,30 @@ class Parser:
                 raise UnsupportedPatternError from None
             return unicode.complement(characters) if letter.isupper() else characters
         if found := self._take(r"\[(?!:)(\^?)"):
-            operands = [[self._member()]]
+            operands = [[self._parse_member()]]
             while not self._take(r"\]"):
                 if self._take("&&"):
                     operands.append([])
-                operands[-1].append(self._member())
+                operands[-1].append(self._parse_member())
             characters = unicode.intersection(list(map(unicode.union, operands)))
             return unicode.complement(characters) if found[1] else characters
         return None
 
-    def _member(self) -> CharacterSet:
+    def _parse_member(self) -> CharacterSet:
         """One item between brackets."""
-        if (characters := self._named_or_bracketed()) is not None:
+        if (characters := self._parse_set()) is not None:
             return characters
         # To tiktoken alone, -- and ~~ are operators. A hyphen inside the list may be a range to one library.
         plain = r"(?!--|~~|&&)[^\\\[\]-]|(?<=\[)-(?!-)|(?<=\[\^)-(?!-)|-(?=\])"
-        first = self._literal(plain)
+        first = self._parse_literal(plain)
         if not self._take(r"-(?![\]-])"):
             return self._with_cases(first)
-        last = self._literal(plain)
+        last = self._parse_literal(plain)
         if last < first:
             raise UnsupportedPatternError
         return unicode.between(first, last)
 
-    def _literal(self, plain: str) -> str:
+    def _parse_literal(self, plain: str) -> str:
         if found := self._take(r"\\(?:x\{(10[0-9A-Fa-f]{4}|[0-9A-Fa-f]{1,5})\}|u([0-9A-Fa-f]{4}))"):
             return chr(int(found[1] or found[2], 16))
         if found := self._take(r"\\x([0-7][0-9A-Fa-f])"):

@@ -21,7 +21,7 @@ def between(first: str, last: str) -> CharacterSet:
     return np.array([ord(first), ord(last) + 1])
 
 
-def in_ranges(ends: str) -> CharacterSet:
+def from_ranges(ends: str) -> CharacterSet:
     """`ends` holds the first and the last character of each range."""
     return union(list(map(between, ends[::2], ends[1::2])))
 
@@ -37,14 +37,14 @@ def contains(characters: CharacterSet, codes: NDArray[np.int64]) -> NDArray[np.b
     return (edges_passed % 2).astype(np.bool_)
 
 
-def edges_of(sets: list[CharacterSet]) -> NDArray[np.int64]:
+def merge_edges(sets: list[CharacterSet]) -> NDArray[np.int64]:
     """Zero, and every code point at which one of `sets` changes."""
     edges = np.sort(np.concatenate([[0], *sets]))
     return edges[np.diff(edges, prepend=-1) > 0]
 
 
 def union(sets: list[CharacterSet]) -> CharacterSet:
-    edges = edges_of(sets)
+    edges = merge_edges(sets)
     inside = np.any([contains(characters, edges) for characters in sets], axis=0)
     return np.compress(np.diff(inside, prepend=False), edges)
 
@@ -62,14 +62,14 @@ def intersection(sets: list[CharacterSet]) -> CharacterSet:
 @cache
 def with_property(name: str) -> CharacterSet:
     """A general category such as Lu, a group of them such as L, or a script. KeyError if it isn't listed."""
-    table = _properties()
+    table = _read_properties()
     if categories := [other for other in table if len(other) == 2 and other[0] == name]:
         return union(list(map(with_property, categories)))
     return np.array(table[name].split(), np.int64)
 
 
 @cache
-def _properties() -> dict[str, str]:
+def _read_properties() -> dict[str, str]:
     """Each property's set, as text. tests/engine/write_properties.py writes the file."""
     lines = (files(__package__) / "properties.txt").read_text(encoding="ascii").splitlines()
     return dict(line.split(" ", 1) for line in lines)

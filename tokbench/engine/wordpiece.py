@@ -7,7 +7,7 @@ import numpy as np
 
 from tokbench.engine.cache import ROUND, Cache, CachePool, find_missing, finish_round
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
-from tokbench.engine.stages.spaces import after_spaces, space_table
+from tokbench.engine.stages.spaces import flag_spaces, skip_spaces
 from tokbench.engine.strings import ByteStrings, Lookup, allocate_ids, find, previous_character
 
 
@@ -28,7 +28,7 @@ class WordPieceEncoder:
         continuing = {token[len(prefix) :]: id for token, id in ids.items() if token.startswith(prefix)}
         opening, rest = (Lookup.of(ByteStrings.of([*each]), [*each.values()]) for each in (ids, continuing))
         self._tables = WordPieceTables(
-            opening, rest, max(map(len, ids)), space_table(), unk_id, max_word_length
+            opening, rest, max(map(len, ids)), flag_spaces(), unk_id, max_word_length
         )
         self._caches = CachePool()
 
@@ -84,7 +84,7 @@ def _encode_cached(
     for first in range(0, len(offsets) - 1, ROUND):
         for index in range(find_missing(cache, data, offsets[first : first + ROUND + 1])):
             end = signed(cache.ends[index])
-            start = after_spaces(tables.is_space, data, signed(cache.starts[index]), end)
+            start = skip_spaces(tables.is_space, data, signed(cache.starts[index]), end)
             written = signed(cache.id_offsets[index])
             cache.id_offsets[index + 1] = _encode_word(tables, data, start, end, found, written)
         finish_round(cache, data, found, ids, id_offsets[first : first + ROUND + 1])

@@ -20,7 +20,7 @@ class SharedText:
 
     # What is encoded: files, records, or parts of very long ones.
     documents: TextBlock
-    # What is judged: the lines of running text, or else the same documents.
+    # The units of the round-trip check: the lines of running text, or else the same documents.
     rows: TextBlock
     # Which rows begin a line or a document, rather than continue one.
     begins: NDArray[np.bool_]

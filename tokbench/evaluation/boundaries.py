@@ -18,7 +18,7 @@ from tokbench.tokenizers.word import WordTokenizer
 _LEAST_COVERAGE = 0.25
 
 
-def word_spans(block: TextBlock) -> tuple[Offsets, Offsets]:
+def find_words(block: TextBlock) -> tuple[Offsets, Offsets]:
     """Words are runs of letters, cut further by a segmenter where they are Chinese."""
     codes = code_points(block.data.decode())
     distinct = np.flatnonzero(np.bincount(codes))
@@ -26,7 +26,7 @@ def word_spans(block: TextBlock) -> tuple[Offsets, Offsets]:
     is_letter = np.zeros(distinct.max(initial=0) + 1, np.bool_)
     is_letter[distinct] = code_points(prepared) != ord(" ")
     in_word = np.repeat(is_letter[codes], np.diff(character_offsets(block)))
-    if _table_of(HAN)[distinct].any():
+    if _flag_ranges(HAN)[distinct].any():
         # All other bytes become spaces, so offsets stay as they are.
         letters = TextBlock(np.where(in_word, block.array, ord(" ")).tobytes(), block.offsets)
         segmenter = WordTokenizer(Preprocessing(), TokenCounts())
@@ -68,12 +68,14 @@ class TextUnits:
     def __init__(self, block: TextBlock) -> None:
         size, edges = len(block.data), character_offsets(block)
         codes = code_points(block.data.decode())
-        han = np.flatnonzero(_table_of(HAN)[codes])
+        han = np.flatnonzero(_flag_ranges(HAN)[codes])
         self._han = _Spans(edges[han], edges[han + 1], size)
         # The whole line goes, since the Han characters of a Japanese one are not Chinese words.
         kept = np.ones(len(block), np.bool_)
-        kept[np.searchsorted(block.offsets, edges[:-1][_table_of(UNSEGMENTED)[codes]], "right") - 1] = False
-        starts, ends = word_spans(block)
+        kept[np.searchsorted(block.offsets, edges[:-1][_flag_ranges(UNSEGMENTED)[codes]], "right") - 1] = (
+            False
+        )
+        starts, ends = find_words(block)
         counted = np.repeat(kept, np.diff(np.searchsorted(starts, block.offsets)))
         self._words = _Spans(starts[counted], ends[counted], size)
         self._coverage = Ratio(int(np.diff(np.searchsorted(edges, block.offsets))[kept].sum()), len(codes))
@@ -94,13 +96,13 @@ class TextUnits:
             fertility=self._per_word(int(np.count_nonzero(stop > first))),
             whole_word_rate=self._per_word(words.count - int(np.count_nonzero(broken))),
             word_coverage=self._coverage,
-            split_character_rate=Ratio(self._split_characters(starts), self._characters),
+            split_character_rate=Ratio(self._count_split(starts), self._characters),
         )
 
     def _per_word(self, count: int) -> WordRatio:
         return WordRatio(Ratio(count, self._words.count), self._coverage)
 
-    def _split_characters(self, cuts: Offsets) -> int:
+    def _count_split(self, cuts: Offsets) -> int:
         inside = cuts[self._continues[cuts]]
         second = self._continues[inside - 1]
         first_bytes = inside - 1 - second - (second & self._continues[inside - 2])
@@ -118,7 +120,7 @@ class _Spans:
 
 
 @cache
-def _table_of(ranges: str) -> NDArray[np.bool_]:
+def _flag_ranges(ranges: str) -> NDArray[np.bool_]:
     table = np.zeros(0x110000, np.bool_)
     for first, last in re.findall("(.)(?:-(.))?", ranges):
         table[ord(first) : ord(last or first) + 1] = True

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tokbench.arrays import Offsets, TextBlock
-from tokbench.checks import check_whole, choice
+from tokbench.checks import check_whole, match_choice
 from tokbench.corpus import Corpus
 from tokbench.display import list_first
 from tokbench.errors import TokbenchError
@@ -17,11 +17,11 @@ from tokbench.evaluation import ranking, registry, sampling
 from tokbench.evaluation.measuring import Measurements, Totals, measure
 from tokbench.evaluation.model_shape import SMALL_MODEL, ModelShape
 from tokbench.evaluation.normalizing import judge
-from tokbench.evaluation.passages import most_disputed
+from tokbench.evaluation.passages import find_disputed
 from tokbench.evaluation.probes import probe
 from tokbench.evaluation.ratios import ratio
 from tokbench.evaluation.results import CorpusResult, Evaluation, Extent, Method, TokenizerResult
-from tokbench.evaluation.scoring import EncodedText, Floats, Goal, Scorer, cross_fitted, reading_share
+from tokbench.evaluation.scoring import EncodedText, Floats, Goal, Scorer, cross_fit, score_on_share
 from tokbench.parallel import ordered_map, using
 from tokbench.tokenizers import Tokenizer
 
@@ -41,19 +41,19 @@ def evaluate(
     seed: int = 0,
 ) -> Evaluation:
     """`width` is that of the embeddings whose parameters are counted."""
-    goals, metrics = registry.goals(), registry.metrics()
+    goals, metrics = registry.list_goals(), registry.list_metrics()
     if not isinstance(goal, Goal):
-        goal = goals[choice("goal", goal, goals)]
+        goal = goals[match_choice("goal", goal, goals)]
     goals[goal.name] = goal
     _check(tokenizers, corpora, width, seed)
     # Timed apart from the pass, where workers compete.
-    opening = _opening(max(corpora, key=lambda corpus: corpus.summary.bytes))
+    opening = _read_opening(max(corpora, key=lambda corpus: corpus.summary.bytes))
     work = sum(corpus.summary.bytes for corpus in [*corpora, fit_on] if corpus)
-    speeds = [_speed(tokenizer, opening, work) for tokenizer in tokenizers.values()]
+    speeds = [_time_encoding(tokenizer, opening, work) for tokenizer in tokenizers.values()]
     measured = measure(list(tokenizers.values()), metrics, corpora)
     by_corpus = [
         CorpusResult(
-            _extent(corpus.name, corpus.summary.bytes, totals[0]),
+            _measure_extent(corpus.name, corpus.summary.bytes, totals[0]),
             {name: own.figures(metrics) for name, own in zip(tokenizers, totals, strict=True)},
         )
         for corpus, totals in zip(corpora, measured.by_corpus, strict=True)
@@ -86,7 +86,7 @@ def evaluate(
         gap = result.standings[goal.name].gap if result.rank(goal) else np.inf
         return gap, result.fidelity.other_rate, result.damage.lost_rate, result.vocab_size
 
-    extent = _extent(_name(corpora), int(measured.sizes[0].sum()), measured.totals[0])
+    extent = _measure_extent(_name_corpora(corpora), int(measured.sizes[0].sum()), measured.totals[0])
     method = Method(
         seed=seed,
         blocks=int(np.count_nonzero(measured.sizes[0])),
@@ -102,7 +102,7 @@ def evaluate(
         extent=extent,
         tokenizers=sorted(results, key=order),
         corpora=by_corpus,
-        passages=most_disputed(tokenizers.values(), measured.sample),
+        passages=find_disputed(tokenizers.values(), measured.sample),
         method=method,
         scored_bytes=len(measured.sample.text.data),
     )
@@ -118,12 +118,12 @@ def _check(tokenizers: Mapping[str, Tokenizer], corpora: Sequence[Corpus], width
             raise TokbenchError(f"{corpus.name} is empty: it holds no text to compare on.")
 
 
-def _name(corpora: Sequence[Corpus]) -> str:
+def _name_corpora(corpora: Sequence[Corpus]) -> str:
     """A shell may turn one glob into hundreds of places."""
     return Corpus.join(corpora).name if len(corpora) <= 3 else list_first([each.name for each in corpora])
 
 
-def _extent(name: str, size: int, totals: Totals) -> Extent:
+def _measure_extent(name: str, size: int, totals: Totals) -> Extent:
     return Extent(name, totals.damage.documents, size, totals.damage.characters, totals.damage.unit)
 
 
@@ -167,7 +167,7 @@ def record_costs(
     def per_byte(name: str, blocks: Any) -> float | None:
         return ratio(costs[name].mean(axis=0)[blocks].sum(), sizes[blocks].sum()) if name in costs else None
 
-    standings = ranking.standings(costs, sizes, seed)
+    standings = ranking.rank_costs(costs, sizes, seed)
     for result in results:
         if result.name in standings:
             result.standings[goal.name] = standings[result.name]
@@ -185,7 +185,7 @@ def _with_equal_compute(
         index: (result.figures["tokens"] or 1) * shape.flops_per_token(result.vocab_size)
         for index, result in results.items()
     }
-    return {index: partial(reading_share, scorer, min(flops.values()) / own) for index, own in flops.items()}
+    return {index: partial(score_on_share, scorer, min(flops.values()) / own) for index, own in flops.items()}
 
 
 def _score(
@@ -204,7 +204,7 @@ def _score(
         scorer, tokenizer = scorers[index], results[index].tokenizer
         test = EncodedText(sample.text, sample.batches[index], sample.places, len(measured.owners))
         if fit_text is None:
-            return cross_fitted(scorer, tokenizer, test) / measured.shares
+            return cross_fit(scorer, tokenizer, test) / measured.shares
         tokens = sampling.encode_units(tokenizer, fit_text)
         train = EncodedText(fit_text, tokens, np.zeros(len(fit_text), np.int64), 1)
         return scorer(tokenizer, train, test) / measured.shares
@@ -213,7 +213,7 @@ def _score(
     return dict(zip(names, ordered_map(score, results, local=True), strict=True))
 
 
-def _speed(tokenizer: Tokenizer, text: TextBlock, work: int) -> float | None:
+def _time_encoding(tokenizer: Tokenizer, text: TextBlock, work: int) -> float | None:
     """Bytes a second, on the engine that `work` bytes call for: started up, but with nothing in its cache."""
     if len(text.data) < _LEAST_TIMED_BYTES:
         return None
@@ -228,6 +228,6 @@ def _speed(tokenizer: Tokenizer, text: TextBlock, work: int) -> float | None:
         return ratio(len(text.data), time.perf_counter() - start)
 
 
-def _opening(corpus: Corpus) -> TextBlock:
+def _read_opening(corpus: Corpus) -> TextBlock:
     block = next(filter(len, (shard.load() for shard in corpus.shards())))
     return next(block.cut(_TIMED_BYTES).parts(_TIMED_BYTES))

@@ -90,20 +90,20 @@ def assess(
     failed = np.fromiter(map(str.__ne__, texts, decoded), np.bool_, len(texts))
     indices = np.flatnonzero(failed)
     before, after = ([rows[index] for index in indices.tolist()] for rows in (texts, decoded))
-    damage = Damage(example=_first_difference(before[0], after[0]))
+    damage = Damage(example=_find_difference(before[0], after[0]))
 
-    keys = _keys(before)
+    keys = _key_characters(before)
     if tokenizer.unk_id is not None and (unknown := np.flatnonzero(aligned.ids == tokenizer.unk_id)).size:
-        hidden = unknown_characters(tokenizer, block, aligned)[np.repeat(failed, lengths_of(texts))]
-        damage.unknown, keys = _by_character(keys[hidden]), keys[~hidden]
+        hidden = flag_unknown(tokenizer, block, aligned)[np.repeat(failed, lengths_of(texts))]
+        damage.unknown, keys = _count_characters(keys[hidden]), keys[~hidden]
         # What an unknown token decodes to is not text that was added.
         mark, marks = tokenizer.decode([tokenizer.unk_id]), np.diff(np.searchsorted(unknown, aligned.offsets))
         after = [text.replace(mark, "", n) for text, n in zip(after, marks[indices].tolist(), strict=True)]
-    damage.missing, damage.added = _differences(keys, _keys(after))
+    damage.missing, damage.added = _diff_characters(keys, _key_characters(after))
     return failed, damage
 
 
-def unknown_characters(tokenizer: Tokenizer, block: TextBlock, aligned: AlignedBatch) -> NDArray[np.bool_]:
+def flag_unknown(tokenizer: Tokenizer, block: TextBlock, aligned: AlignedBatch) -> NDArray[np.bool_]:
     """Which of the block's characters lie under an unknown token."""
     tokens = np.flatnonzero(aligned.ids == (-1 if tokenizer.unk_id is None else tokenizer.unk_id))
     starts = aligned.starts[tokens]
@@ -112,14 +112,14 @@ def unknown_characters(tokenizer: Tokenizer, block: TextBlock, aligned: AlignedB
     return hidden[character_offsets(block)[:-1]]
 
 
-def _keys(texts: list[str]) -> Offsets:
+def _key_characters(texts: list[str]) -> Offsets:
     """Each character's code point, under the number of its text."""
     keys: Offsets = np.repeat(np.arange(len(texts)) << _CODE_BITS, lengths_of(texts))
     keys |= code_points("".join(texts))
     return keys
 
 
-def _differences(before: Offsets, after: Offsets) -> tuple[Counter[str], Counter[str]]:
+def _diff_characters(before: Offsets, after: Offsets) -> tuple[Counter[str], Counter[str]]:
     """The characters of which a text had more before, and those of which it has more after."""
     sides = np.sort(np.concatenate([before << 1, after << 1 | 1]))
     if not len(sides):
@@ -129,21 +129,23 @@ def _differences(before: Offsets, after: Offsets) -> tuple[Counter[str], Counter
     gain = 2 * np.add.reduceat(sides & 1, firsts) - np.diff(firsts, append=len(keys))
     changed = np.flatnonzero(gain)
     keys, gain = keys[firsts[changed]], gain[changed]
-    return _by_character(np.repeat(keys, (-gain).clip(0))), _by_character(np.repeat(keys, gain.clip(0)))
+    return _count_characters(np.repeat(keys, (-gain).clip(0))), _count_characters(
+        np.repeat(keys, gain.clip(0))
+    )
 
 
-def _by_character(keys: Offsets) -> Counter[str]:
+def _count_characters(keys: Offsets) -> Counter[str]:
     codes, counts = np.unique(keys & ((1 << _CODE_BITS) - 1), return_counts=True)
     return Counter(dict(zip(map(chr, codes.tolist()), counts.tolist(), strict=True)))
 
 
-def _first_difference(before: str, after: str) -> tuple[str, str]:
+def _find_difference(before: str, after: str) -> tuple[str, str]:
     if before.strip() != after.strip():  # A change among the words shows more than a lost indent does.
         before, after = before.strip(), after.strip()
     at = count_shared(before, after)
     start, end = max(at - 8, 0), at + 12
-    return _clipped(before, start, end), _clipped(after, start, end)
+    return _clip(before, start, end), _clip(after, start, end)
 
 
-def _clipped(text: str, start: int, end: int) -> str:
+def _clip(text: str, start: int, end: int) -> str:
     return text[start:end] + "…" if len(text) > end else text[start:]

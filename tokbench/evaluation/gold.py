@@ -50,7 +50,7 @@ def read_gold(places: CorpusLike) -> GoldWords:
     for source in corpus.sources:
         lines = list(read_lines(source.path, source.encoding))
         conllu = ".conll" in source.name.lower() or any(_is_conllu_row(line) for line in lines[:200])
-        sentences += filter(None, _conllu(lines, source.name) if conllu else map(_spaced, lines))
+        sentences += filter(None, _parse_conllu(lines, source.name) if conllu else map(_parse_spaced, lines))
     if all(len(words) < 2 for words in sentences):
         raise TokbenchError(
             f"{corpus.name} marks no word boundary. Gold words are CoNLL-U, or words separated by spaces."
@@ -60,7 +60,7 @@ def read_gold(places: CorpusLike) -> GoldWords:
     return GoldWords(corpus.name, TextBlock.of(map("".join, sentences)), ends)
 
 
-def boundary_scores(tokenizers: Mapping[str, Tokenizer], gold: GoldWords) -> GoldScores:
+def score_boundaries(tokenizers: Mapping[str, Tokenizer], gold: GoldWords) -> GoldScores:
     block = gold.sentences
     # Offsets count no spaces, so that a cut before a space and one after it are the same boundary.
     solid = offsets_of(block.array != ord(" "))
@@ -70,14 +70,14 @@ def boundary_scores(tokenizers: Mapping[str, Tokenizer], gold: GoldWords) -> Gol
 
     true, rows = boundaries(gold.ends), []
     for name, tokenizer in tokenizers.items():
-        made = boundaries(np.concatenate(list(_cuts(tokenizer, block))))
+        made = boundaries(np.concatenate(list(_find_cuts(tokenizer, block))))
         right = len(np.intersect1d(made, true, assume_unique=True))
         f1 = ratio(2 * right, len(made) + len(true))
         rows.append(BoundaryScore(name, ratio(right, len(made)), ratio(right, len(true)), f1))
     return GoldScores(gold.name, len(block), len(gold.ends), rows)
 
 
-def _cuts(tokenizer: Tokenizer, block: TextBlock) -> Iterator[Offsets]:
+def _find_cuts(tokenizer: Tokenizer, block: TextBlock) -> Iterator[Offsets]:
     position = 0
     for part in block.parts(1 << 20):
         yield position + tokenizer.align(part).starts
@@ -88,7 +88,7 @@ def _is_conllu_row(line: str) -> bool:
     return line.count("\t") >= 9 and bool(_CONLLU_ROW.match(line))
 
 
-def _spaced(line: str) -> list[str]:
+def _parse_spaced(line: str) -> list[str]:
     """The words, each with the space that ordinary writing would put after it."""
     words = line.split()
     spaced = [f"{word} " if _needs_space(word, following) else word for word, following in pairwise(words)]
@@ -103,7 +103,7 @@ def _needs_space(word: str, following: str) -> bool:
     )
 
 
-def _conllu(lines: list[str], name: str) -> Iterator[list[str]]:
+def _parse_conllu(lines: list[str], name: str) -> Iterator[list[str]]:
     words: list[str] = []
     covered = last = 0
     for number, line in enumerate(map(str.strip, lines), 1):

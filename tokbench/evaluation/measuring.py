@@ -68,7 +68,7 @@ class Measurements:
 def measure(tokenizers: Sequence[Tokenizer], metrics: Metrics, corpora: Sequence[Corpus]) -> Measurements:
     """Encode and decode the corpora. Blocks go by position in the text, so shards leave no trace."""
     lengths = np.array([corpus.summary.bytes for corpus in corpora])
-    shares = sampling.shares_of(lengths.tolist())
+    shares = sampling.choose_shares(lengths.tolist())
     block_bytes = max(lengths.sum() // BLOCKS + 1, LEAST_BLOCK_BYTES)
     owners = np.repeat(np.arange(len(corpora)), lengths // block_bytes + 1)
     sizes = np.zeros((len(tokenizers) + 1, len(owners)), np.int64)
@@ -84,7 +84,7 @@ def measure(tokenizers: Sequence[Tokenizer], metrics: Metrics, corpora: Sequence
                 firsts = np.flatnonzero(np.diff(blocks, prepend=-1))
                 sizes[:, blocks[firsts]] += np.add.reduceat(unit_sizes, firsts, axis=1)
                 sample = replace(sample, places=blocks[sample.places])
-                samples.append(sample.select(sampling.unseen(sample.hashes, seen)))
+                samples.append(sample.select(sampling.flag_unseen(sample.hashes, seen)))
         _merge(totals, own, metrics, share)
         by_corpus.append(own)
     return Measurements(totals, by_corpus, sizes, owners, np.array(shares)[owners], Sample.join(samples))
@@ -103,10 +103,10 @@ def _measure_shard(
     tokenizers: Sequence[Tokenizer], metrics: Metrics, share: float, shard: TextBlock
 ) -> tuple[list[Totals], list[tuple[Offsets, Sample]]]:
     totals = [Totals() for _ in tokenizers]
-    return totals, [_measure_block(tokenizers, metrics, share, text, totals) for text in _texts_of(shard)]
+    return totals, [_measure_block(tokenizers, metrics, share, text, totals) for text in _cut_shard(shard)]
 
 
-def _texts_of(shard: TextBlock) -> Iterator[SharedText]:
+def _cut_shard(shard: TextBlock) -> Iterator[SharedText]:
     """The shard in blocks that an engine can hold."""
     lines, start = shard.lines(), 0
     # A file goes on from the shard before: within its document, or with the blank lines after a line.
@@ -124,8 +124,8 @@ def _measure_block(
 ) -> tuple[Offsets, Sample]:
     """Add to `totals`. Returns the bytes and tokens of each sampling unit, and the sample."""
     units = text.rows.cut(sampling.UNIT_BYTES)
-    hashes = sampling.hashes_of(units)
-    drawn = sampling.drawn(hashes, share)
+    hashes = sampling.hash_units(units)
+    drawn = sampling.draw_units(hashes, share)
     sample = SharedText.of_rows(units.select(drawn))
 
     sizes, batches = [units.lengths], []

@@ -16,7 +16,7 @@ from tokbench.tokenizers import Tokenizer
 TRIGRAM_PRIOR = 1000
 
 
-def ngram_bits(tokenizer: Tokenizer, train: EncodedText, test: EncodedText) -> Floats:
+def score_with_ngrams(tokenizer: Tokenizer, train: EncodedText, test: EncodedText) -> Floats:
     """A `Scorer`: interpolated Kneser-Ney smoothing with a discount of 1, over four kinds of context."""
     size = tokenizer.vocab_size
     last_bytes = np.array([data[-1] if data else 0 for data in tokenizer.token_bytes])
@@ -25,12 +25,12 @@ def ngram_bits(tokenizer: Tokenizer, train: EncodedText, test: EncodedText) -> F
         keys: Offsets = last_bytes[pairs // size] * size + pairs % size
         return keys
 
-    seen = _triples(train, size)
+    seen = _encode_triples(train, size)
     trigrams, bigrams = _Counts(seen, size), _Counts(seen % size**2, size)
     # The lower orders count after how many different tokens a token came.
     by_last_byte, unigrams = _Counts(with_last_byte(bigrams.keys), size), _Counts(bigrams.keys % size, size)
 
-    triples, triple_at = np.unique(_triples(test, size), return_inverse=True)
+    triples, triple_at = np.unique(_encode_triples(test, size), return_inverse=True)
     pairs, pair_of = np.unique(triples % size**2, return_inverse=True)
     chances = unigrams.chances(np.arange(size), np.full(size, 1 / size))[pairs % size]
     chances = by_last_byte.chances(with_last_byte(pairs), chances)
@@ -40,7 +40,7 @@ def ngram_bits(tokenizer: Tokenizer, train: EncodedText, test: EncodedText) -> F
     return np.array([np.bincount(blocks, -np.log2(chances)[triple_at], test.block_count)])
 
 
-def _triples(text: EncodedText, size: int) -> Offsets:
+def _encode_triples(text: EncodedText, size: int) -> Offsets:
     """Each token with the two before it, as a number in base `size`. The text's start follows its end."""
     ids = text.tokens.ids.astype(np.int64)
     return (np.roll(ids, 2) * size + np.roll(ids, 1)) * size + ids

@@ -38,7 +38,7 @@ def judge(tokenizer: Tokenizer, damage: Damage) -> Fidelity:
         return Fidelity("exact", [], 0.0)
     missing, added, normalizes = damage.missing, damage.added, []
     for name, fold in _FOLDS.items():
-        gone, come = _folded(missing, fold), _folded(added, fold)
+        gone, come = _fold_counts(missing, fold), _fold_counts(added, fold)
         # A fold explains a change if it erases a character, or makes one that went equal one that came.
         if (gone & come).total() > (missing & added).total() or not all(map(fold, missing + added)):
             normalizes.append(name)
@@ -51,7 +51,7 @@ def judge(tokenizer: Tokenizer, damage: Damage) -> Fidelity:
     return Fidelity("lossy" if is_lossy else "normalizing", normalizes, other_rate)
 
 
-def _folded(counts: Counter[str], fold: Callable[[str], str]) -> Counter[str]:
+def _fold_counts(counts: Counter[str], fold: Callable[[str], str]) -> Counter[str]:
     folded: Counter[str] = Counter()
     for character, count in counts.items():
         for each in fold(character):

@@ -15,11 +15,11 @@ _SHORTEST, _LONGEST = 30, 57  # In bytes: ten to nineteen Han characters, or up 
 _PHRASE = re.compile(r"[^\s”’」』][^\n。！？；]*[。！？；]?")
 
 
-def most_disputed(tokenizers: Iterable[Tokenizer], sample: Sample) -> list[str]:
+def find_disputed(tokenizers: Iterable[Tokenizer], sample: Sample) -> list[str]:
     """Of some phrases from across the sample, those with the most cuts that only some tokenizers make."""
     units = np.argsort(sample.hashes)[:_CANDIDATES].tolist()
-    phrases = list(dict.fromkeys(_phrase(sample.text[index]) for index in units))
-    phrases = _long_enough([phrase for phrase in phrases if phrase])
+    phrases = list(dict.fromkeys(_pick_phrase(sample.text[index]) for index in units))
+    phrases = _drop_short([phrase for phrase in phrases if phrase])
     if not phrases:
         return []
     block = TextBlock.of(phrases)
@@ -35,14 +35,14 @@ def most_disputed(tokenizers: Iterable[Tokenizer], sample: Sample) -> list[str]:
     return [phrases[index] for index in np.argsort(-scores, kind="stable")[:PASSAGES] if scores[index]]
 
 
-def _long_enough(phrases: list[str]) -> list[str]:
+def _drop_short(phrases: list[str]) -> list[str]:
     """The phrases that are long enough to show, or all of them if none is."""
     return [phrase for phrase in phrases if len(phrase.encode()) >= _SHORTEST] or phrases
 
 
-def _phrase(text: str) -> str:
+def _pick_phrase(text: str) -> str:
     """A sentence from the middle, cut short at a space or a comma if it is too long."""
-    found = _long_enough(_PHRASE.findall(text) or [""])
+    found = _drop_short(_PHRASE.findall(text) or [""])
     phrase = found[len(found) // 2]
     short = phrase.encode()[:_LONGEST].decode(errors="ignore")
     end = max(short.rfind(" "), short.rfind("，"))

@@ -23,12 +23,12 @@ class Probes:
 
 def probe(tokenizer: Tokenizer) -> Probes:
     return Probes(
-        {number: _digit_groups(tokenizer, number) for number in NUMBERS},
-        {name: _indent_cost(tokenizer, indent) for name, indent in INDENTS.items()},
+        {number: _cut_number(tokenizer, number) for number in NUMBERS},
+        {name: _measure_indent(tokenizer, indent) for name, indent in INDENTS.items()},
     )
 
 
-def _digit_groups(tokenizer: Tokenizer, number: str) -> list[str] | None:
+def _cut_number(tokenizer: Tokenizer, number: str) -> list[str] | None:
     aligned = tokenizer.align(TextBlock.of([number]))
     if "".join(tokenizer.decode(aligned.ids).split()) != number:
         return None
@@ -36,7 +36,7 @@ def _digit_groups(tokenizer: Tokenizer, number: str) -> list[str] | None:
     return [number[start:end] for start, end in pairwise(cuts)]
 
 
-def _indent_cost(tokenizer: Tokenizer, indent: str) -> int | None:
+def _measure_indent(tokenizer: Tokenizer, indent: str) -> int | None:
     """Subtracting the tokens of a line with no indent would count how differently the statement is cut."""
     aligned = tokenizer.align(TextBlock.of([_ABOVE + indent + _STATEMENT]))
     if "\n" + indent not in tokenizer.decode(aligned.ids):

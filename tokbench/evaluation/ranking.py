@@ -44,10 +44,10 @@ class Resamples:
         return gaps
 
     def interval(self, values: NDArray[Any]) -> Interval | None:
-        return interval(values, self.block_count)
+        return find_interval(values, self.block_count)
 
 
-def standings(costs: Mapping[str, NDArray[Any]], sizes: NDArray[Any], seed: int) -> dict[str, Standing]:
+def rank_costs(costs: Mapping[str, NDArray[Any]], sizes: NDArray[Any], seed: int) -> dict[str, Standing]:
     """Rank by total cost, lowest first, given each block's size and its cost in each run.
 
     One that can't be told from the first of the rank above shares that rank.
@@ -85,7 +85,7 @@ def resample(costs: Mapping[str, NDArray[Any]], sizes: NDArray[Any], seed: int, 
     count = int(filled.sum())
     draws = draw_blocks(count, np.random.default_rng(seed))
     runs = {name: np.atleast_2d(cost)[:, filled] for name, cost in costs.items()}
-    errors = _errors_of_means([cost.sum(axis=1) for cost in runs.values()], [seed, stream + 1])
+    errors = _draw_errors([cost.sum(axis=1) for cost in runs.values()], [seed, stream + 1])
     totals = {
         name: cost.mean(axis=0)[draws].sum(axis=-1) * np.exp(error)
         for (name, cost), error in zip(runs.items(), errors, strict=True)
@@ -98,12 +98,12 @@ def draw_blocks(count: int, random: np.random.Generator) -> NDArray[np.int64]:
     return random.integers(count, size=(RESAMPLES, count))
 
 
-def interval(resampled: NDArray[Any], blocks: int) -> Interval | None:
+def find_interval(resampled: NDArray[Any], blocks: int) -> Interval | None:
     low, high = np.quantile(resampled, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
     return [low, high] if blocks >= LEAST_BLOCKS else None
 
 
-def _errors_of_means(totals: list[NDArray[Any]], seed: list[int]) -> NDArray[Any]:
+def _draw_errors(totals: list[NDArray[Any]], seed: list[int]) -> NDArray[Any]:
     """A row of draws of each mean's relative error, given each tokenizer's total in each run.
 
     Resampling two or three runs would understate their spread several times over. So the spread is pooled

@@ -5,9 +5,9 @@ from typing import Any
 
 from tokbench.errors import TokbenchError
 from tokbench.evaluation.metrics import BUILT_IN_METRICS, Metric
-from tokbench.evaluation.ngram import ngram_bits
+from tokbench.evaluation.ngram import score_with_ngrams
 from tokbench.evaluation.scoring import Goal
-from tokbench.plugins import load_plugin, registered
+from tokbench.plugins import find_entry_points, load_plugin
 from tokbench.progress import log
 
 GROUP = "tokbench.metrics"
@@ -22,7 +22,7 @@ FEWEST_TOKENS = Goal(
 LOWEST_BITS = Goal(
     "bits",
     "lowest bits per byte",
-    ngram_bits,
+    score_with_ngrams,
     meaning="How well an n-gram model predicts it, after equal compute on other text",
     caveat="Bits per byte is an n-gram's quick estimate of what a trial of small models would find.",
     equal_compute=True,
@@ -37,19 +37,21 @@ _RESERVED = {
 }
 
 
-def metrics() -> list[Metric[Any]]:
-    return [*BUILT_IN_METRICS, *(each for each in _plugins() if isinstance(each, Metric))]
+def list_metrics() -> list[Metric[Any]]:
+    return [*BUILT_IN_METRICS, *(each for each in _load_plugins() if isinstance(each, Metric))]
 
 
-def goals() -> dict[str, Goal]:
-    return {each.name: each for each in (FEWEST_TOKENS, LOWEST_BITS, *_plugins()) if isinstance(each, Goal)}
+def list_goals() -> dict[str, Goal]:
+    return {
+        each.name: each for each in (FEWEST_TOKENS, LOWEST_BITS, *_load_plugins()) if isinstance(each, Goal)
+    }
 
 
 @cache
-def _plugins() -> list[Metric[Any] | Goal]:
+def _load_plugins() -> list[Metric[Any] | Goal]:
     """A broken plug-in is left out, with a note."""
     found = []
-    for name in registered(GROUP):
+    for name in find_entry_points(GROUP):
         if name in _RESERVED:
             log.warning('Ignored the metric "%s" of a plug-in: tokbench has a figure of that name.', name)
             continue

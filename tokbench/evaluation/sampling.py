@@ -46,21 +46,21 @@ class Sample:
         return Sample(self.text.select(keep), self.hashes[keep], self.places[keep], batches)
 
 
-def shares_of(sizes: Sequence[int]) -> list[float]:
+def choose_shares(sizes: Sequence[int]) -> list[float]:
     """The share to draw from each corpus. A small one beside a large one still gets its turn."""
     return [min(max(SAMPLE_BYTES / sum(sizes), SAMPLE_BYTES / len(sizes) / size), 1.0) for size in sizes]
 
 
-def hashes_of(units: TextBlock) -> Hashes:
+def hash_units(units: TextBlock) -> Hashes:
     """The white space at a unit's end, such as the blank lines after a line, is no part of its hash."""
     return hash_each([unit.rstrip() for unit in units.documents()])
 
 
-def drawn(hashes: Hashes, share: float) -> Mask:
+def draw_units(hashes: Hashes, share: float) -> Mask:
     return hashes <= np.uint64(min(int(share * 2**64), 2**64 - 1))
 
 
-def unseen(hashes: Hashes, seen: set[int]) -> Mask:
+def flag_unseen(hashes: Hashes, seen: set[int]) -> Mask:
     """Which units repeat no earlier one. Their hashes join `seen`."""
     new = np.zeros(len(hashes), np.bool_)
     for index, value in enumerate(hashes.tolist()):
@@ -75,7 +75,7 @@ def sample_text(corpus: Corpus, size: int, without: Hashes) -> TextBlock:
     share = size / max(corpus.summary.bytes, 1)
     seen = set(without.tolist())
     blocks = corpus.map(partial(_draw_text, share), "Sampling")
-    return TextBlock.join([block.select(unseen(hashes_of(block), seen)) for block in blocks])
+    return TextBlock.join([block.select(flag_unseen(hash_units(block), seen)) for block in blocks])
 
 
 def encode_units(tokenizer: Tokenizer, units: TextBlock) -> TokenBatch:
@@ -110,4 +110,4 @@ def select_aligned(aligned: AlignedBatch, units: TextBlock, keep: Mask) -> Align
 
 def _draw_text(share: float, block: TextBlock) -> TextBlock:
     units = replace(block.lines().cut(UNIT_BYTES), running=block.running)
-    return units.select(drawn(hashes_of(units), share))
+    return units.select(draw_units(hash_units(units), share))

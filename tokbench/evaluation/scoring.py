@@ -62,7 +62,7 @@ class Goal:
         return f"{self.name}_per_byte"
 
 
-def reading_share(
+def score_on_share(
     scorer: Scorer, share: float, tokenizer: Tokenizer, train: EncodedText, test: EncodedText
 ) -> Floats:
     """`scorer` on about `share` of `train`, taken evenly from all of it. A larger share holds a smaller."""
@@ -70,7 +70,7 @@ def reading_share(
     return scorer(tokenizer, train.select(runs * _GOLDEN_RATIO % 1 < share), test)
 
 
-def cross_fitted(scorer: Scorer, tokenizer: Tokenizer, text: EncodedText) -> Floats:
+def cross_fit(scorer: Scorer, tokenizer: Tokenizer, text: EncodedText) -> Floats:
     """The blocks go alternately to two halves, and each half is scored by a model of the other."""
     is_odd = np.cumsum(np.diff(text.blocks, prepend=-1) > 0) % 2 == 1
     odd, even = text.select(is_odd), text.select(~is_odd)

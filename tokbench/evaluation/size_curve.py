@@ -50,7 +50,7 @@ class Sweep:
     @property
     def knees(self) -> dict[str, int]:
         """For each kind with a bend in its curve, the size at which it bends most."""
-        knees = {kind: _knee(points) for kind, points in Sweep(self.points).curves.items()}
+        knees = {kind: _find_knee(points) for kind, points in Sweep(self.points).curves.items()}
         return {kind: size for kind, size in knees.items() if size}
 
     @property
@@ -88,7 +88,7 @@ class Sweep:
         return SizeAdvice(cheapest, "above" if cheapest is last else None)
 
 
-def _knee(points: list[Point]) -> int | None:
+def _find_knee(points: list[Point]) -> int | None:
     """The point that lies furthest under the straight line between the curve's ends."""
     sizes, tokens = np.array([(point.vocab_size, point.tokens) for point in points]).T
     gaps = np.interp(sizes, sizes[[0, -1]], tokens[[0, -1]]) - tokens

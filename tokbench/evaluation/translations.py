@@ -15,7 +15,7 @@ from tokbench.corpus import Corpus, CorpusLike, read_corpus, read_lines
 from tokbench.display import counted
 from tokbench.errors import TokbenchError
 from tokbench.evaluation import ranking
-from tokbench.evaluation.fidelity import unknown_characters
+from tokbench.evaluation.fidelity import flag_unknown
 from tokbench.evaluation.ranking import Interval
 from tokbench.evaluation.ratios import ratio
 from tokbench.evaluation.statistics import gini
@@ -67,36 +67,39 @@ def read_translations(places: CorpusLike, reference: str | None = None) -> Trans
             "Parallel text needs a file for each of two or more languages. Name their folder, or put a glob "
             "in quotes so that the shell passes it on whole."
         )
-    names = _languages(list(sources))
+    names = _name_languages(list(sources))
     lines = {
         name: [line.strip() for line in read_lines(source.path, source.encoding)]
         for name, source in zip(names, sources.values(), strict=True)
     }
     wanted = {reference.lower(), Path(reference).name.lower()} if reference else _ENGLISH
-    found = [name for name, path in zip(names, sources, strict=True) if wanted & _aliases(name, path)]
+    found = [name for name, path in zip(names, sources, strict=True) if wanted & _list_aliases(name, path)]
     if reference and not found:
         raise TokbenchError(f'No parallel file is named "{reference}". Choose from: {", ".join(names)}.')
     base = min(found, key=len, default=names[0])
     for source, own in zip(sources.values(), lines.values(), strict=True):
-        if fault := _misalignment(own, lines[base], base):
+        if fault := _find_misalignment(own, lines[base], base):
             raise TokbenchError(
                 f"{source.name} {fault}. Parallel files must translate each other line by line."
             )
     return Translations({name: Corpus.from_texts(own, name) for name, own in lines.items()}, base)
 
 
-def language_costs(
+def measure_languages(
     tokenizers: Mapping[str, Tokenizer], translations: Translations, seed: int = 0
 ) -> ParallelCosts:
     lines = translations.texts[translations.reference].summary.documents
     # Neighbouring lines share a topic, so they are resampled together, and alike in every language.
     firsts = np.unique(np.arange(ranking.BLOCKS) * lines // ranking.BLOCKS)
     draws = ranking.draw_blocks(len(firsts), np.random.default_rng(seed))
-    rows = [_costs(name, tokenizer, translations, firsts, draws) for name, tokenizer in tokenizers.items()]
+    rows = [
+        _measure_tokenizer(name, tokenizer, translations, firsts, draws)
+        for name, tokenizer in tokenizers.items()
+    ]
     return ParallelCosts(translations.reference, lines, rows)
 
 
-def _costs(
+def _measure_tokenizer(
     name: str, tokenizer: Tokenizer, translations: Translations, firsts: Offsets, draws: Offsets
 ) -> TokenizerCosts:
     """`firsts` are the lines that begin a block, and each row of `draws` is a resample of the blocks."""
@@ -109,11 +112,11 @@ def _costs(
 
     base, languages = translations.reference, {}
     for language, rate in unknown_rates.items():
-        interval = ranking.interval(drawn[language] / drawn[base].clip(1), len(firsts))
+        interval = ranking.find_interval(drawn[language] / drawn[base].clip(1), len(firsts))
         starred = max(rate, unknown_rates[base]) > STARRED_UNKNOWN_RATE
         cost = ratio(tokens[language], tokens[base])
         languages[language] = LanguageCost(tokens[language], rate, cost, interval, starred)
-    interval = ranking.interval(gini(np.transpose(list(drawn.values()))), len(firsts))
+    interval = ranking.find_interval(gini(np.transpose(list(drawn.values()))), len(firsts))
     starred = any(each.starred for each in languages.values())
     return TokenizerCosts(name, float(gini(list(tokens.values()))), interval, starred, languages)
 
@@ -121,11 +124,11 @@ def _costs(
 def _count(tokenizer: Tokenizer, block: TextBlock) -> tuple[Offsets, int, int]:
     """The tokens of each line, the unknown characters, and all characters."""
     aligned = tokenizer.align(block)
-    is_unknown = unknown_characters(tokenizer, block, aligned)
+    is_unknown = flag_unknown(tokenizer, block, aligned)
     return aligned.lengths, int(is_unknown.sum()), len(is_unknown)
 
 
-def _misalignment(lines: list[str], others: list[str], other_name: str) -> str | None:
+def _find_misalignment(lines: list[str], others: list[str], other_name: str) -> str | None:
     """Blank lines are skipped, unless they look like translations left out."""
     filled, others_filled = list(map(bool, lines)), list(map(bool, others))
     if len(lines) == len(others) and filled != others_filled:
@@ -136,12 +139,12 @@ def _misalignment(lines: list[str], others: list[str], other_name: str) -> str |
     return None
 
 
-def _aliases(language: str, path: Path) -> set[str]:
+def _list_aliases(language: str, path: Path) -> set[str]:
     """What `--reference` may call a file."""
     return {name.lower() for name in (language, path.name, path.stem, *re.split(r"[\W_]", language))}
 
 
-def _languages(paths: list[Path]) -> list[str]:
+def _name_languages(paths: list[Path]) -> list[str]:
     """The part that tells the files apart: in `eng.txt`, `test.en`, `news.ref.eng.txt` or `en/a.txt`."""
     parts = (re.split(r"[./\\]", os.fspath(path))[::-1] for path in paths)
     stems, folders = [path.name.partition(".")[0] for path in paths], [path.parent.name for path in paths]

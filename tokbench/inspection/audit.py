@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from tokbench.arrays import Offsets, lengths_of
-from tokbench.checks import choice
+from tokbench.checks import match_choice
 from tokbench.conversion.merging import Merger
 from tokbench.corpus import CorpusLike, read_corpus
 from tokbench.display import readable
-from tokbench.scripts import PARTIAL, scripts_of
+from tokbench.scripts import PARTIAL, name_scripts
 from tokbench.tokenizers import TokenizerLike, load
-from tokbench.tokenizers.alphabet import spelt_bytes, to_alphabet
+from tokbench.tokenizers.alphabet import parse_spelling, to_alphabet
 from tokbench.tokenizers.model import BPE
 from tokbench.tokenizers.usage import count_usage
 
@@ -107,7 +107,7 @@ class VocabularyIndex:
     def scripts(self) -> list[str]:
         """Each id's script."""
         table = self.tokenizer.token_bytes
-        names = [name if data else VACANT for name, data in zip(scripts_of(table), table, strict=True)]
+        names = [name if data else VACANT for name, data in zip(name_scripts(table), table, strict=True)]
         for id in self.tokenizer.special_tokens.values():
             names[id] = SPECIAL
         return names
@@ -123,7 +123,7 @@ class VocabularyIndex:
             sum(whole) / max(len(whole), 1),
             dict(sorted(Counter(whole).items())),
             dict(Counter(self.scripts).most_common()),
-            list(map(self._entry, self._sorted(ids, "longest")[:limit])),
+            list(map(self._describe, self._sort(ids, "longest")[:limit])),
         )
 
     def search(
@@ -137,17 +137,17 @@ class VocabularyIndex:
     ) -> Found:
         """The tokens that hold `query`, in any letter case. The token that has it as its id comes first,
         and in the order of ids, so does the token that is the query."""
-        order = choice("order", order, ORDERS)
+        order = match_choice("order", order, ORDERS)
         text, ids = self._find_matches(query)
-        ids = self._sorted(ids, order)
+        ids = self._sort(ids, order)
         numbered = int(query.strip()) if re.fullmatch(r"\s*\d{1,9}\s*", query) else None
         exact = [self.tokenizer.token_to_id(text) if order == "id" else None, numbered]
         if first := [id for id in dict.fromkeys(exact) if id is not None and id < self.tokenizer.vocab_size]:
             ids = first + [id for id in ids if id not in first]
         if script:
-            scripts, wanted = self.scripts, choice("script", script, self.scripts)
+            scripts, wanted = self.scripts, match_choice("script", script, self.scripts)
             ids = [id for id in ids if scripts[id] == wanted]
-        return Found(len(ids), list(map(self._entry, ids[offset : offset + limit])))
+        return Found(len(ids), list(map(self._describe, ids[offset : offset + limit])))
 
     def unreachable(self, limit: int = 10) -> Found:
         """Tokens that their own text doesn't give, alone or among neighbours. Single bytes are exempt."""
@@ -160,11 +160,11 @@ class VocabularyIndex:
             texts = [before + table[id].decode() + after for id in ids.tolist()]
             reached[self.tokenizer.encode_batch(texts).ids] = True
             ids = ids[~reached[ids]]
-        return self._found(sorted(ids.tolist() + self._unreachable_partial()), limit)
+        return self._as_found(sorted(ids.tolist() + self._find_unreachable_partial()), limit)
 
     def partial_characters(self, limit: int = 10) -> Found:
         """Tokens that are not whole characters. The longest come first."""
-        return self._found(self._sorted(self._of_script(PARTIAL), "longest"), limit)
+        return self._as_found(self._sort(self._find_script(PARTIAL), "longest"), limit)
 
     def missing_bytes(self) -> list[int] | None:
         """The bytes of UTF-8 that have no token, or None if no token is part of a character."""
@@ -179,17 +179,17 @@ class VocabularyIndex:
         unused = sorted(
             (id for id in self._ordinary if not counts[id]), key=set(self._byte_ids.values()).__contains__
         )
-        return Use(corpus.name, int(counts.sum()), self._found(unused, limit))
+        return Use(corpus.name, int(counts.sum()), self._as_found(unused, limit))
 
     def overlap(self, other: TokenizerLike, limit: int = 10) -> Overlap:
         there = VocabularyIndex(other)
-        ours, theirs = self._spellings(), there._spellings()
+        ours, theirs = self._index_spellings(), there._index_spellings()
         shared = len(ours.keys() & theirs.keys())
         return Overlap(
             shared,
             shared / max(len(ours) + len(theirs) - shared, 1),
-            self._found([id for data, id in ours.items() if data not in theirs], limit),
-            there._found([id for data, id in theirs.items() if data not in ours], limit),
+            self._as_found([id for data, id in ours.items() if data not in theirs], limit),
+            there._as_found([id for data, id in theirs.items() if data not in ours], limit),
         )
 
     @cached_property
@@ -219,7 +219,7 @@ class VocabularyIndex:
         shown = _ESCAPE.sub(lambda match: match[0].encode().decode("unicode_escape"), query)
         readings = [query, shown.removeprefix("◌").translate(_SHOWN_SPACES)]
         if self._is_in_byte_alphabet:
-            readings.append(readable(spelt_bytes(query)))
+            readings.append(readable(parse_spelling(query)))
         for text in dict.fromkeys(reading or query for reading in readings):
             folded = text.casefold()
             if ids := [id for id, searched in enumerate(self._searched) if folded in searched]:
@@ -231,7 +231,7 @@ class VocabularyIndex:
         model, space = self.tokenizer.model, self.tokenizer.token_to_id(" ")
         return model is not None and space is not None and model.tokens[space] == to_alphabet(b" ")
 
-    def _sorted(self, ids: list[int], order: str) -> list[int]:
+    def _sort(self, ids: list[int], order: str) -> list[int]:
         """Longer means more characters, and then more bytes."""
         if order == "id":
             return ids
@@ -239,16 +239,16 @@ class VocabularyIndex:
         lengths = self._characters[chosen] << 32 | self.tokenizer.token_lengths[chosen]
         return [*chosen[np.argsort(-lengths if order == "longest" else lengths, kind="stable")].tolist()]
 
-    def _of_script(self, script: str) -> list[int]:
+    def _find_script(self, script: str) -> list[int]:
         return [id for id, name in enumerate(self.scripts) if name == script]
 
-    def _spellings(self) -> dict[bytes, int]:
+    def _index_spellings(self) -> dict[bytes, int]:
         return {self.tokenizer.token_bytes[id]: id for id in self._ordinary}
 
-    def _unreachable_partial(self) -> list[int]:
+    def _find_unreachable_partial(self) -> list[int]:
         """Part of a character is no text to encode, so the merges are run on its bytes."""
         table, model = self.tokenizer.token_bytes, self.tokenizer.model
-        ids = [id for id in self._of_script(PARTIAL) if len(table[id]) > 1]
+        ids = [id for id in self._find_script(PARTIAL) if len(table[id]) > 1]
         if (
             not (ids and isinstance(model, BPE))
             or model.ignore_merges
@@ -259,10 +259,10 @@ class VocabularyIndex:
         merger = Merger(model)
         return [id for id in ids if len(merger.merge(model.tokens[id])[0]) > 1]
 
-    def _found(self, ids: list[int], limit: int) -> Found:
-        return Found(len(ids), list(map(self._entry, ids[:limit])))
+    def _as_found(self, ids: list[int], limit: int) -> Found:
+        return Found(len(ids), list(map(self._describe, ids[:limit])))
 
-    def _entry(self, id: int) -> Entry:
+    def _describe(self, id: int) -> Entry:
         tokenizer = self.tokenizer
         data = tokenizer.token_bytes[id]
         return Entry(id, tokenizer.tokens[id], data.hex(), self.scripts[id], tokenizer.token_count(id))

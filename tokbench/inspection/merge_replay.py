@@ -47,7 +47,7 @@ class MergeRules:
             elif part:
                 for pre_token in self._tokenizer.pre_tokenize(part):
                     for place, between in enumerate(self._symbols.split(pre_token)):
-                        yield self._units([between] if place % 2 else between)
+                        yield self._look_up_symbols([between] if place % 2 else between)
 
     def merge(self, left: int, right: int) -> tuple[float, int] | None:
         """The rank of the merge that joins two ids, and the id that it makes."""
@@ -65,7 +65,7 @@ class MergeRules:
             return None
         return self._model.ids.get("".join(self._model.tokens[id] for id, _ in pre_token))
 
-    def _units(self, symbols: Iterable[str]) -> list[Unit]:
+    def _look_up_symbols(self, symbols: Iterable[str]) -> list[Unit]:
         model, ids = self._model, self._model.ids
         units: list[Unit] = []
         for symbol in symbols:
@@ -90,7 +90,7 @@ def has_merges(tokenizer: Tokenizer) -> bool:
     return isinstance(model, BPE) and bool(model.merges or model.scores) and not model.has_affixes
 
 
-def merge_rules(tokenizer: Tokenizer) -> MergeRules:
+def read_merge_rules(tokenizer: Tokenizer) -> MergeRules:
     if not (isinstance(tokenizer.model, BPE) and has_merges(tokenizer)):
         raise TokbenchError(
             f"This {tokenizer.kind} tokenizer has no merges that can be replayed. "
@@ -188,7 +188,7 @@ def replay_merges(tokenizer: TokenizerLike, text: str, vocab_size: int | None = 
     """The merges that lead to `tokenizer.encode(text)`; or only those of a smaller vocabulary."""
     utf8(text)
     tokenizer = load(tokenizer)
-    rules = merge_rules(tokenizer)
+    rules = read_merge_rules(tokenizer)
     size = tokenizer.vocab_size if vocab_size is None else vocab_size
     if not rules.smallest_size <= size <= tokenizer.vocab_size:
         raise TokbenchError(

@@ -1,6 +1,6 @@
 """Several tokenizers' cuts, aligned on the characters of one text."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -12,7 +12,7 @@ from tokbench.arrays import AlignedBatch, Offsets, TextBlock
 from tokbench.errors import TokbenchError
 from tokbench.inspection.merge_replay import Replay, has_merges, replay_merges
 from tokbench.progress import log
-from tokbench.tokenizers import Tokenizer, TokenizerLike, load_named
+from tokbench.tokenizers import Tokenizer, TokenizersLike, load_named
 from tokbench.tokenizers.spans import character_offsets
 
 LONGEST_TEXT = 1_000_000
@@ -66,12 +66,16 @@ class Row:
         decoded = tokenizer.decode_ids(ids)
         spelt = b"".join(map(tokenizer.token_bytes.__getitem__, ids)) == block.data
         plain = spelt and tokenizer.unk_id not in ids
-        marks = [] if plain else list(_marks(tokenizer, text, _groups(ids, starts, ends), decoded == text))
+        marks = (
+            []
+            if plain
+            else list(_find_marks(tokenizer, text, _group_tokens(ids, starts, ends), decoded == text))
+        )
         if decoded != text and all(mark.kind in ("added", "implied") for mark in marks):
-            marks += _decoder_changes(text, decoded, _groups(ids, starts, ends))
+            marks += _mark_decoder_changes(text, decoded, _group_tokens(ids, starts, ends))
             marks.sort(key=lambda mark: mark.start)
         pieces = list(map(tokenizer.tokens.__getitem__, ids))
-        splits = _splits(text, characters, np.flatnonzero(is_edge))
+        splits = _find_splits(text, characters, np.flatnonzero(is_edge))
         return cls(name, ids, pieces, starts, ends, cuts, splits, marks, decoded, decoded == text)
 
     def to_json(self) -> dict[str, Any]:
@@ -117,7 +121,7 @@ class Segmentation:
         }
 
 
-def segment(text: str, tokenizers: Mapping[str, TokenizerLike] | Iterable[TokenizerLike]) -> Segmentation:
+def segment(text: str, tokenizers: TokenizersLike) -> Segmentation:
     """How each tokenizer cuts `text`, where they disagree, and what each one loses."""
     check_length(text)
     block, named = TextBlock.of([text]), load_named(tokenizers)
@@ -152,16 +156,16 @@ def _with_own_spaces(tokenizer: Tokenizer, data: bytes, aligned: AlignedBatch) -
     return starts
 
 
-def _splits(text: str, characters: Offsets, inner_cuts: Offsets) -> dict[int, tuple[bytes, ...]]:
+def _find_splits(text: str, characters: Offsets, inner_cuts: Offsets) -> dict[int, tuple[bytes, ...]]:
     owners = np.searchsorted(characters, inner_cuts) - 1
     masks = np.bincount(owners, 1 << (inner_cuts - characters[owners])).astype(np.int64)
     positions = np.flatnonzero(masks)
     pairs = zip(positions.tolist(), masks[positions].tolist(), strict=True)
-    return {position: _parts(text[position], mask) for position, mask in pairs}
+    return {position: _cut_character(text[position], mask) for position, mask in pairs}
 
 
 @lru_cache(maxsize=1 << 15)
-def _parts(character: str, mask: int) -> tuple[bytes, ...]:
+def _cut_character(character: str, mask: int) -> tuple[bytes, ...]:
     """A character's bytes, cut before each one whose bit is set in `mask`."""
     data = character.encode()
     edges = [0, *(at for at in range(1, len(data)) if mask >> at & 1), len(data)]
@@ -179,7 +183,7 @@ class _Group:
     added: int
 
 
-def _groups(ids: list[int], starts: list[int], ends: list[int]) -> list[_Group]:
+def _group_tokens(ids: list[int], starts: list[int], ends: list[int]) -> list[_Group]:
     groups: list[_Group] = []
     waiting: list[int] = []
     for id, start, end in zip(ids, starts, ends, strict=True):
@@ -196,7 +200,7 @@ def _groups(ids: list[int], starts: list[int], ends: list[int]) -> list[_Group]:
     return groups
 
 
-def _marks(tokenizer: Tokenizer, text: str, groups: list[_Group], whole: bool) -> Iterator[Mark]:
+def _find_marks(tokenizer: Tokenizer, text: str, groups: list[_Group], whole: bool) -> Iterator[Mark]:
     """If the text came back `whole`, the decoder has undone whatever the tokens seem to change."""
     table, unknown, position, last_id = tokenizer.token_bytes, tokenizer.unk_id, 0, None
     for group in groups:
@@ -223,7 +227,7 @@ def _marks(tokenizer: Tokenizer, text: str, groups: list[_Group], whole: bool) -
         yield Mark("implied" if whole else "dropped", position, len(text))
 
 
-def _decoder_changes(text: str, decoded: str, groups: list[_Group]) -> Iterator[Mark]:
+def _mark_decoder_changes(text: str, decoded: str, groups: list[_Group]) -> Iterator[Mark]:
     """Where tokens that spell the text come back otherwise. WordPiece, for one, puts spaces between them."""
     position = done = 0
     for group in groups:

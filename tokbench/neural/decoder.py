@@ -27,11 +27,11 @@ class Layer(nn.Module):
         super().__init__()
         hidden = hidden_width(width)
         self.attention_norm = nn.Parameter(torch.ones(width))
-        self.query_key = _random(2 * width, width, width**-0.5, generator)
-        self.value = _random(width, width, width**-0.5, generator)
+        self.query_key = _draw_weights(2 * width, width, width**-0.5, generator)
+        self.value = _draw_weights(width, width, width**-0.5, generator)
         self.feed_forward_norm = nn.Parameter(torch.ones(width))
-        self.gate = _random(hidden, width, width**-0.5, generator)
-        self.up = _random(hidden, width, width**-0.5, generator)
+        self.gate = _draw_weights(hidden, width, width**-0.5, generator)
+        self.up = _draw_weights(hidden, width, width**-0.5, generator)
         # These two start at zero, so that a new layer passes its input on unchanged.
         self.attention_out = nn.Parameter(torch.zeros(width, width))
         self.down = nn.Parameter(torch.zeros(width, hidden))
@@ -60,7 +60,7 @@ class Transformer(nn.Module):
         generator = torch.Generator().manual_seed(seed)
         # The layers are drawn first, so that a seed gives every tokenizer the same ones.
         self.layers = nn.ModuleList(Layer(shape.width, generator) for _ in range(shape.layers))
-        self.embeddings = _random(len(prior), shape.width, _EMBEDDING_SCALE, generator)
+        self.embeddings = _draw_weights(len(prior), shape.width, _EMBEDDING_SCALE, generator)
         self.final_norm = nn.Parameter(torch.ones(shape.width))
         self.output = nn.Parameter(torch.zeros(len(prior), shape.width))
         self.output_bias = nn.Parameter((prior / prior.sum()).log().float())
@@ -68,7 +68,7 @@ class Transformer(nn.Module):
     def forward(self, ids: Tensor) -> Tensor:
         """The state at each position of each context. `logits` turns states into predictions."""
         x = functional.embedding(ids, self.embeddings)
-        rotations = _rotations(ids.shape[1], head_width(x.shape[2]), ids.device)
+        rotations = _build_rotations(ids.shape[1], head_width(x.shape[2]), ids.device)
         for layer in self.layers:
             x = layer(x, rotations)
         return _normalize(x, self.final_norm)
@@ -77,7 +77,7 @@ class Transformer(nn.Module):
         return functional.linear(states, self.output, self.output_bias)
 
 
-def _random(rows: int, columns: int, scale: float, generator: torch.Generator) -> nn.Parameter:
+def _draw_weights(rows: int, columns: int, scale: float, generator: torch.Generator) -> nn.Parameter:
     return nn.Parameter(scale * torch.randn(rows, columns, generator=generator))
 
 
@@ -85,7 +85,7 @@ def _normalize(x: Tensor, weight: Tensor) -> Tensor:
     return functional.rms_norm(x, weight.shape, weight, NORM_EPSILON)
 
 
-def _rotations(length: int, width: int, device: torch.device) -> Tensor:
+def _build_rotations(length: int, width: int, device: torch.device) -> Tensor:
     """Rotary position embeddings, as a complex number for each position and pair of coordinates."""
     frequencies = ROTARY_BASE ** -(torch.arange(0, width, 2, device=device) / width)
     angles = torch.outer(torch.arange(length, device=device), frequencies)

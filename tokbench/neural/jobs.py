@@ -113,7 +113,7 @@ def cut_into_contexts(tokenizer: Tokenizer, text: EncodedText, context_bytes: in
     return TokenBatch(text.tokens.ids, np.concatenate([[0], firsts, [len(ends)]]))
 
 
-def reading_order(costs: Offsets, budget: int, seed: int) -> Offsets:
+def draw_order(costs: Offsets, budget: int, seed: int) -> Offsets:
     """Shuffled passes over the contexts, for as long as the `budget` pays for their `costs`.
 
     The shuffle depends on the seed and the number of contexts alone, so all tokenizers follow the same one.

@@ -15,7 +15,7 @@ from platformdirs import user_cache_path
 
 from tokbench.display import counted
 from tokbench.errors import TokbenchError
-from tokbench.files import expanded, json_bytes, write_files
+from tokbench.files import expand_home, json_bytes, write_files
 from tokbench.neural.jobs import Job, Outcome
 from tokbench.neural.training import run_job
 from tokbench.parallel import machine_memory, worker_count
@@ -42,7 +42,7 @@ def open_device(name: str) -> torch.device:
 
 
 def cache_folder() -> Path:
-    return expanded(os.environ.get("TOKBENCH_CACHE") or user_cache_path("tokbench", False)) / "trials"
+    return expand_home(os.environ.get("TOKBENCH_CACHE") or user_cache_path("tokbench", False)) / "trials"
 
 
 class Runner:
@@ -65,7 +65,7 @@ class Runner:
             return
         # The longest first: no core is left idle for long at the end, and their pace decides the estimate.
         waiting.sort(key=lambda job: -job.work)
-        at_once = self._jobs_at_once(list(distinct.values()))
+        at_once = self._choose_concurrency(list(distinct.values()))
         own_threads = torch.get_num_threads()
         try:
             self._run_on_threads(waiting, at_once, threads_each=worker_count() // at_once)
@@ -74,17 +74,18 @@ class Runner:
         finally:
             torch.set_num_threads(own_threads)
 
-    def _jobs_at_once(self, jobs: list[Job]) -> int:
+    def _choose_concurrency(self, jobs: list[Job]) -> int:
         """A small model gains far more from a core for each job than from sharing out its arithmetic."""
         if self.device.type != "cpu":
             return 1
-        largest, usable = max(jobs, key=_memory_for), _USABLE_MEMORY * machine_memory()
-        if _memory_for(largest) > usable:
+        largest, usable = max(jobs, key=_estimate_memory), _USABLE_MEMORY * machine_memory()
+        needed = _estimate_memory(largest)
+        if needed > usable:
             raise TokbenchError(
-                f"A {largest.shape} model needs about {_memory_for(largest) / 1e9:,.0f} GB to train, which "
+                f"A {largest.shape} model needs about {needed / 1e9:,.0f} GB to train, which "
                 "this machine can't spare. Use a smaller --model or --context."
             )
-        return min(len(jobs), worker_count(), int(usable // _memory_for(largest)))
+        return min(len(jobs), worker_count(), int(usable // needed))
 
     def _run_on_threads(self, jobs: list[Job], at_once: int, threads_each: int) -> None:
         progress = _Progress(jobs, at_once)
@@ -158,13 +159,13 @@ class _Progress:
             seconds = time.monotonic() - self._started
             if seconds > _ESTIMATE_AFTER_SECONDS or done > _ESTIMATE_AFTER_SHARE * self.total:
                 self._estimated = True
-                whole = _duration(seconds * self._rounds_factor * self.total / done)
+                whole = _format_duration(seconds * self._rounds_factor * self.total / done)
                 log.info("Training %s will take about %s.", counted(self._jobs, "model"), whole)
         new, self._shown = done - self._shown, done
         return new
 
 
-def _duration(seconds: float) -> str:
+def _format_duration(seconds: float) -> str:
     if seconds < 100:
         return counted(math.ceil(seconds), "second")
     if seconds < 2 * 3600:
@@ -172,7 +173,7 @@ def _duration(seconds: float) -> str:
     return counted(round(seconds / 3600), "hour")
 
 
-def _memory_for(job: Job) -> int:
+def _estimate_memory(job: Job) -> int:
     tokens_per_step = job.contexts_per_step * int(job.train.lengths.max())
     activations = tokens_per_step * job.shape.width * job.shape.layers
     parameters = job.shape.parameters(int(np.count_nonzero(job.token_counts)))

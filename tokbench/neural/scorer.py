@@ -9,7 +9,7 @@ import numpy as np
 from tokbench.arrays import Offsets
 from tokbench.evaluation.model_shape import ModelShape
 from tokbench.evaluation.scoring import EncodedText, Floats
-from tokbench.neural.jobs import Job, cut_into_contexts, reading_order
+from tokbench.neural.jobs import Job, cut_into_contexts, draw_order
 from tokbench.neural.runner import Runner
 from tokbench.tokenizers import Tokenizer
 
@@ -42,7 +42,7 @@ class DecoderScorer:
                 seed=seed,
                 vocab_size=tokenizer.vocab_size,
                 train=contexts,
-                order=reading_order(costs, budget, seed),
+                order=draw_order(costs, budget, seed),
                 contexts_per_step=self.contexts_per_step,
                 test=test_contexts,
                 blocks=blocks,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from tokbench.checks import as_list, check_whole, choice, parse_size
+from tokbench.checks import as_list, check_whole, match_choice, parse_size
 from tokbench.errors import TokbenchError
 from tokbench.evaluation.model_shape import SMALL_MODEL, ModelShape
 from tokbench.extras import require
@@ -31,7 +31,7 @@ class TrialSettings:
     device: str
 
     @classmethod
-    def checked(
+    def parse(
         cls,
         *,
         equal: str = "compute",
@@ -52,12 +52,12 @@ class TrialSettings:
                 f"--budget is an amount of text, from one context ({context:,} bytes) to "
                 f"{_LARGEST_BUDGET / 1e9:g}GB, not {budget}."
             )
-        equal, shapes = choice("value of --equal", equal, ("compute", "text")), _shapes(model)
+        equal, shapes = match_choice("value of --equal", equal, ("compute", "text")), _parse_shapes(model)
         require("tokbench.neural.runner", "neural").open_device(device)
         return cls(equal, shapes, list(range(seed, seed + seeds)), size, context, device)
 
 
-def _shapes(model: str | Sequence[str] | None) -> list[ModelShape]:
+def _parse_shapes(model: str | Sequence[str] | None) -> list[ModelShape]:
     texts = as_list(() if model is None else model)
     shapes = {ModelShape.parse(part) for text in texts for part in re.split("[,，]", text)} or {SMALL_MODEL}
     if len(shapes) > _MOST_MODELS:

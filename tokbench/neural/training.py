@@ -68,9 +68,9 @@ def train(
     weights: Floats = np.power(classes.prior, _SAMPLING_POWER)
     for part in np.array_split(np.arange(len(steps)), CURVE_POINTS):
         for step in part:
-            states, targets = _states(model, classes, job.train, steps[step])
-            chances = inclusion_chances(weights, targets, job.sampled_tokens)
-            sampled_loss(model, states, targets, chances, random).backward()
+            states, targets = _compute_states(model, classes, job.train, steps[step])
+            chances = choose_chances(weights, targets, job.sampled_tokens)
+            compute_sampled_loss(model, states, targets, chances, random).backward()
             optimizer.step()
             optimizer.zero_grad()
             schedule.step()
@@ -96,7 +96,7 @@ def make_optimizer(
     return optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, share_of_rate)
 
 
-def inclusion_chances(weights: Floats, targets: Offsets, count: int) -> Floats:
+def choose_chances(weights: Floats, targets: Offsets, count: int) -> Floats:
     """Each class's chance to be in a step's softmax: the `targets` surely, and up to `count` others."""
     others = weights.copy()
     others[targets] = 0
@@ -107,7 +107,7 @@ def inclusion_chances(weights: Floats, targets: Offsets, count: int) -> Floats:
     return chances
 
 
-def sampled_loss(
+def compute_sampled_loss(
     model: Transformer, states: Tensor, targets: Offsets, chances: Floats, random: np.random.Generator
 ) -> Tensor:
     """Cross-entropy over a sample of the classes, since the full output layer takes most of the time.
@@ -115,11 +115,11 @@ def sampled_loss(
     Each class is weighted by the inverse of its chance, so the softmax's denominator is unbiased.
     """
     drawn = np.flatnonzero(random.random(len(chances)) < chances)
-    rows = _tensor(drawn, model)
-    correction = _tensor(np.log(chances[drawn], dtype=np.float32), model)
+    rows = _to_tensor(drawn, model)
+    correction = _to_tensor(np.log(chances[drawn], dtype=np.float32), model)
     bias = model.output_bias.index_select(0, rows) - correction
     logits = functional.linear(states, model.output.index_select(0, rows), bias)
-    return functional.cross_entropy(logits, _tensor(np.searchsorted(drawn, targets), model))
+    return functional.cross_entropy(logits, _to_tensor(np.searchsorted(drawn, targets), model))
 
 
 @torch.inference_mode()
@@ -128,13 +128,13 @@ def score(model: Transformer, classes: TokenClasses, contexts: TokenBatch, rows:
     batches = math.ceil(contexts.lengths[rows].sum() * len(classes.sizes) / _LOGITS_AT_ONCE)
     bits = []
     for batch in np.array_split(rows, min(batches, len(rows))):
-        states, targets = _states(model, classes, contexts, batch)
-        nats = functional.cross_entropy(model.logits(states), _tensor(targets, model), reduction="none")
+        states, targets = _compute_states(model, classes, contexts, batch)
+        nats = functional.cross_entropy(model.logits(states), _to_tensor(targets, model), reduction="none")
         bits.append(nats.cpu().numpy() / math.log(2) + np.log2(classes.sizes[targets]))
     return np.concatenate(bits)
 
 
-def padded(contexts: TokenBatch, rows: Offsets) -> tuple[Ids, Ids, NDArray[np.bool_]]:
+def pad_contexts(contexts: TokenBatch, rows: Offsets) -> tuple[Ids, Ids, NDArray[np.bool_]]:
     """The inputs and targets of these contexts, in rows of one length, and which places are not padding.
 
     A context's first token is predicted from the one before it. Padding comes last, so nothing attends to it.
@@ -145,14 +145,16 @@ def padded(contexts: TokenBatch, rows: Offsets) -> tuple[Ids, Ids, NDArray[np.bo
     return inputs, targets, positions < ends[:, None]
 
 
-def _states(
+def _compute_states(
     model: Transformer, classes: TokenClasses, contexts: TokenBatch, rows: Offsets
 ) -> tuple[Tensor, Offsets]:
     """For every token of these contexts, the state that predicts it, and its class."""
-    inputs, targets, inside = padded(contexts, rows)
-    states = model(_tensor(classes.of_token[inputs], model)).flatten(0, 1)
-    return states.index_select(0, _tensor(np.flatnonzero(inside), model)), classes.of_token[targets[inside]]
+    inputs, targets, inside = pad_contexts(contexts, rows)
+    states = model(_to_tensor(classes.of_token[inputs], model)).flatten(0, 1)
+    return states.index_select(0, _to_tensor(np.flatnonzero(inside), model)), classes.of_token[
+        targets[inside]
+    ]
 
 
-def _tensor(array: NDArray[np.generic], model: Transformer) -> Tensor:
+def _to_tensor(array: NDArray[np.generic], model: Transformer) -> Tensor:
     return torch.from_numpy(array).to(model.output.device)

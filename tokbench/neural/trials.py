@@ -33,7 +33,7 @@ _SAMPLE_MARGIN = 1.3
 _LEAST_SCORED_BYTES = 400_000
 
 
-class Entrant(NamedTuple):
+class ScorerInputs(NamedTuple):
     """A scorer's arguments."""
 
     tokenizer: Tokenizer
@@ -65,18 +65,18 @@ def add_trial(
             "would flatter its model. `tokbench compare` shows how. Add a lossless one, such as the kind bpe."
         )
     seed, most = settings.seeds[0], settings.budget or DEFAULT_BUDGET
-    text = _joined(train.sample(round(_SAMPLE_MARGIN * max(most, DEFAULT_BUDGET)), seed))
-    held_out = hold_in_blocks(tests, max(most // 8, _LEAST_SCORED_BYTES), seed)
+    text = _join_blocks(train.sample(round(_SAMPLE_MARGIN * max(most, DEFAULT_BUDGET)), seed))
+    held_out = cut_into_blocks(tests, max(most // 8, _LEAST_SCORED_BYTES), seed)
     if len(text.data) < settings.context_bytes:
         raise TokbenchError(
             f"The training text has {len(text.data):,} bytes, which is less than one context. Use more text."
         )
     budget = settings.budget or min(len(text.data), DEFAULT_BUDGET)
-    entrants = {name: enter(tokenizer, text, held_out) for name, tokenizer in tokenizers.items()}
+    inputs = {name: encode_inputs(tokenizer, text, held_out) for name, tokenizer in tokenizers.items()}
 
     runner = Runner(settings.device)
-    scorers = [make_scorer(runner, shape, settings, budget, entrants) for shape in settings.shapes]
-    jobs = [{name: scorer.jobs(*entrant) for name, entrant in entrants.items()} for scorer in scorers]
+    scorers = [make_scorer(runner, shape, settings, budget, inputs) for shape in settings.shapes]
+    jobs = [{name: scorer.jobs(*own_inputs) for name, own_inputs in inputs.items()} for scorer in scorers]
     if budget > len(text.data):
         log.warning(
             "The budget is more than the %s bytes of training text, so text is repeated.",
@@ -85,26 +85,26 @@ def add_trial(
     runner.run(job for by_name in jobs for own in by_name.values() for job in own)
 
     sizes, block_sizes = [], held_out.block_sizes
-    costs = [{name: scorer(*entrant) for name, entrant in entrants.items()} for scorer in scorers]
+    costs = [{name: scorer(*own_inputs) for name, own_inputs in inputs.items()} for scorer in scorers]
     for scorer, own_jobs, own_costs in zip(scorers, jobs, costs, strict=True):
         models = {
-            name: _summarize(standing, own_jobs[name], scorer, entrants[name])
-            for name, standing in ranking.standings(own_costs, block_sizes, seed).items()
+            name: _summarize(standing, own_jobs[name], scorer, inputs[name])
+            for name, standing in ranking.rank_costs(own_costs, block_sizes, seed).items()
         }
         sizes.append(SizeResult(scorer.shape, models))
     trends = find_trends(costs, block_sizes, seed) if len(sizes) > 1 else {}
     result = TrialResult(settings, len(text.data), budget, len(held_out.rows.data), sizes, trends)
-    goal = _goal(scorers[-1])
+    goal = _make_goal(scorers[-1])
     record_costs(
         goal, evaluation.tokenizers, evaluation.corpora, costs[-1], block_sizes, held_out.owners, seed
     )
     return evaluation.decided_by(goal), result
 
 
-def hold_in_blocks(tests: Sequence[Corpus], most_bytes: int, seed: int) -> HeldOut:
+def cut_into_blocks(tests: Sequence[Corpus], most_bytes: int, seed: int) -> HeldOut:
     """The same share of each corpus, in as many blocks as a comparison has."""
     share = min(most_bytes / sum(test.summary.bytes for test in tests), 1.0)
-    texts = [_joined(test.sample(round(share * test.summary.bytes), seed)) for test in tests]
+    texts = [_join_blocks(test.sample(round(share * test.summary.bytes), seed)) for test in tests]
     block_bytes = max(sum(len(text.data) for text in texts) // ranking.BLOCKS + 1, LEAST_BLOCK_BYTES)
     parts = [text.cut(block_bytes // 2) for text in texts]
     blocks: list[Offsets] = []
@@ -115,22 +115,26 @@ def hold_in_blocks(tests: Sequence[Corpus], most_bytes: int, seed: int) -> HeldO
     return HeldOut(TextBlock.join(texts), TextBlock.join(parts), np.concatenate(blocks), np.array(owners))
 
 
-def enter(tokenizer: Tokenizer, text: TextBlock, held_out: HeldOut) -> Entrant:
+def encode_inputs(tokenizer: Tokenizer, text: TextBlock, held_out: HeldOut) -> ScorerInputs:
     batches = ordered_map(tokenizer.encode_batch, text.parts(LONGEST_WHOLE), local=True)
     train = EncodedText(text, TokenBatch.join(list(batches)), np.zeros(len(text), np.int64), 1)
     tokens = regroup(tokenizer.align(held_out.documents), held_out.documents, held_out.rows)
-    return Entrant(
+    return ScorerInputs(
         tokenizer, train, EncodedText(held_out.rows, tokens, held_out.blocks, len(held_out.owners))
     )
 
 
 def make_scorer(
-    runner: Runner, shape: ModelShape, settings: TrialSettings, budget: int, entrants: Mapping[str, Entrant]
+    runner: Runner,
+    shape: ModelShape,
+    settings: TrialSettings,
+    budget: int,
+    inputs: Mapping[str, ScorerInputs],
 ) -> DecoderScorer:
     """With equal compute, all get what the cheapest tokenizer needs to read `budget` bytes."""
     flops = min(
         len(train.tokens.ids) * shape.flops_per_token(tokenizer.vocab_size) * budget // len(train.text.data)
-        for tokenizer, train, _ in entrants.values()
+        for tokenizer, train, _ in inputs.values()
     )
     limit = flops if settings.equal == "compute" else None
     return DecoderScorer(shape, settings.seeds, settings.context_bytes, budget, limit, runner)
@@ -147,11 +151,11 @@ def find_trends(costs: Sequence[Mapping[str, Floats]], block_sizes: Floats, seed
         gaps = [float(own[name] / own[best] - 1) for own in totals]
         change = last.interval(last.gaps(name, best) - first.gaps(name, best))
         ends = [each.interval(each.gaps(name, best)) for each in (first, last)]
-        trends[name] = Trend(gaps, change, _verdict(change, *ends))
+        trends[name] = Trend(gaps, change, _judge_trend(change, *ends))
     return trends
 
 
-def _verdict(
+def _judge_trend(
     change: ranking.Interval | None, first: ranking.Interval | None, last: ranking.Interval | None
 ) -> str:
     if change is None or first is None or last is None or change[0] <= 0 <= change[1]:
@@ -161,20 +165,20 @@ def _verdict(
     return "grows" if change[0] > 0 else "shrinks"
 
 
-def _joined(corpus: Corpus) -> TextBlock:
+def _join_blocks(corpus: Corpus) -> TextBlock:
     blocks = (replace(block.cut(LONGEST_WHOLE), starts=True, ends=True) for block in corpus.blocks())
     return TextBlock.join(list(blocks))
 
 
 def _summarize(
-    standing: ranking.Standing, jobs: list[Job], scorer: DecoderScorer, entrant: Entrant
+    standing: ranking.Standing, jobs: list[Job], scorer: DecoderScorer, own_inputs: ScorerInputs
 ) -> TrainedModels:
-    context_sizes, scored_bytes = scorer.context_sizes(entrant.train), len(entrant.test.text.data)
+    context_sizes, scored_bytes = scorer.context_sizes(own_inputs.train), len(own_inputs.test.text.data)
     curves = np.array([scorer.runner.outcome(job).curve for job in jobs]) / scored_bytes
     return TrainedModels(
         standing=standing,
         bits_per_byte_by_seed=curves[:, -1].tolist(),
-        parameters=scorer.shape.parameters(entrant.tokenizer.vocab_size),
+        parameters=scorer.shape.parameters(own_inputs.tokenizer.vocab_size),
         tokens_read=sum(job.tokens for job in jobs) // len(jobs),
         bytes_read=sum(int(context_sizes[job.order].sum()) for job in jobs) // len(jobs),
         flops=sum(job.flops for job in jobs) // len(jobs),
@@ -182,7 +186,7 @@ def _summarize(
     )
 
 
-def _goal(scorer: DecoderScorer) -> Goal:
+def _make_goal(scorer: DecoderScorer) -> Goal:
     equal = "text" if scorer.flops is None else "compute"
     return Goal(
         TRIAL_GOAL,

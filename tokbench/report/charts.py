@@ -66,8 +66,8 @@ class Chart:
     def of(cls, series: list[Series], x_label: str, y_label: str, is_log: bool = False) -> "Chart":
         """With axes that hold all the marks. `is_log` is for the x axis."""
         xs, ys = zip(*((mark.x, mark.y) for each in series for mark in each.marks), strict=True)
-        x_axis = _log_axis(x_label, xs) if is_log else _linear_axis(x_label, xs)
-        return cls(x_axis, _linear_axis(y_label, ys), series)
+        x_axis = _fit_log_axis(x_label, xs) if is_log else _fit_linear_axis(x_label, xs)
+        return cls(x_axis, _fit_linear_axis(y_label, ys), series)
 
 
 @dataclass(frozen=True)
@@ -78,14 +78,14 @@ class IntervalChart:
     standings: dict[str, Standing]
 
 
-def _linear_axis(label: str, values: Sequence[float]) -> Axis:
+def _fit_linear_axis(label: str, values: Sequence[float]) -> Axis:
     low, high = min(values), max(values)
     margin = max(0.08 * (high - low), 0.005 * abs(high)) or 1
     low, high = low - margin, high + margin
-    return Axis(label, low, high, _ticks(low, high, 6), partial(brief, digits=5))
+    return Axis(label, low, high, _choose_ticks(low, high, 6), partial(brief, digits=5))
 
 
-def _log_axis(label: str, values: Sequence[float]) -> Axis:
+def _fit_log_axis(label: str, values: Sequence[float]) -> Axis:
     """Its ticks are those of the values that have room for a label."""
     axis = Axis(f"{label} (log scale)", min(values) / 1.15, max(values) * 1.15, [], brief, math.log)
     for value in sorted(values):
@@ -94,7 +94,7 @@ def _log_axis(label: str, values: Sequence[float]) -> Axis:
     return axis
 
 
-def gap_intervals(evaluation: Evaluation, goal: Goal) -> IntervalChart | None:
+def plot_gaps(evaluation: Evaluation, goal: Goal) -> IntervalChart | None:
     """Each tokenizer's distance from the best."""
     standings = {each.name: each.standings[goal.name] for each in evaluation.ranked(goal)}
     if len(standings) < 2:
@@ -105,10 +105,10 @@ def gap_intervals(evaluation: Evaluation, goal: Goal) -> IntervalChart | None:
     ]
     high = 1.06 * max(0.001, *ends)
     low = min(0, *ends) - 0.03 * high
-    return IntervalChart(goal, Axis("", low, high, _ticks(low, high, 4), _signed_percent), standings)
+    return IntervalChart(goal, Axis("", low, high, _choose_ticks(low, high, 4), _format_gap), standings)
 
 
-def size_curve(sweep: Sweep, hues: dict[str, int]) -> Chart:
+def plot_sizes(sweep: Sweep, hues: dict[str, int]) -> Chart:
     """Tokens against vocabulary size or, for a model, its FLOPs per byte."""
     series, marked = [], sweep.recommended_sizes if sweep.model else sweep.knees
     for kind, points in sweep.curves.items():
@@ -124,7 +124,7 @@ def size_curve(sweep: Sweep, hues: dict[str, int]) -> Chart:
     return Chart.of(series, "Vocabulary size", label, is_log=True)
 
 
-def learning_curves(trial: TrialResult, hues: dict[str, int]) -> Iterator[Chart]:
+def plot_learning(trial: TrialResult, hues: dict[str, int]) -> Iterator[Chart]:
     """For each size of model, held-out bits per byte against whatever the models had equal amounts of."""
     by_compute = trial.settings.equal == "compute"
     for size in trial.sizes:
@@ -138,11 +138,11 @@ def learning_curves(trial: TrialResult, hues: dict[str, int]) -> Iterator[Chart]
         yield Chart.of(series, x_label, f"Bits per byte, {size.shape}")
 
 
-def _ticks(low: float, high: float, most: int) -> list[float]:
+def _choose_ticks(low: float, high: float, most: int) -> list[float]:
     unit = 10.0 ** math.floor(math.log10((high - low) / most))
     step = next(unit * factor for factor in (1, 2, 5, 10) if (high - low) / (unit * factor) <= most)
     return [round(n * step, 12) for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
-def _signed_percent(share: float) -> str:
+def _format_gap(share: float) -> str:
     return f"{100 * share:+g}%" if share else "0"

@@ -6,12 +6,12 @@ from rich.text import Text
 from tokbench.cleaning import CleaningReport
 from tokbench.cleaning.changes import Example
 from tokbench.display import excerpt, visible
-from tokbench.report.tables import table
+from tokbench.report.tables import draw_table
 
 _SPACE_MARKS = str.maketrans({"\xa0": "⍽", "\u3000": "□"})
 
 
-def cleaning_summary(report: CleaningReport, examples: bool = True) -> RenderableType:
+def draw_cleaning(report: CleaningReport, examples: bool = True) -> RenderableType:
     """The count of each rule, with a few examples of it."""
     sizes = f"{report.bytes_in:,} bytes of text in, {report.bytes_out:,} out"
     parts: list[RenderableType] = [Text(visible(f"Cleaned {report.corpus} into {report.output}: {sizes}."))]
@@ -21,14 +21,16 @@ def cleaning_summary(report: CleaningReport, examples: bool = True) -> Renderabl
     if not report.rules:
         return Group(*parts, Text("No rule found anything to change."))
     header = ["Rule", "Count", "Of", "Examples"] if examples else ["Rule", "Count", "Of"]
-    rows = ([r.rule, r.count, r.unit, Text("\n".join(map(_example, r.examples)))] for r in report.rules)
-    parts.append(table(header, rows))
+    rows = (
+        [r.rule, r.count, r.unit, Text("\n".join(map(_format_example, r.examples)))] for r in report.rules
+    )
+    parts.append(draw_table(header, rows))
     if report.rejects:
         parts.append(Text(visible(f"All that was dropped is in {report.rejects}.")))
     return Group(*parts)
 
 
-def _example(example: Example) -> str:
+def _format_example(example: Example) -> str:
     if example.after is None:
         return excerpt(example.before, 44)
     return " → ".join(

@@ -38,14 +38,14 @@ class Column(NamedTuple):
     slots: tuple[Slot, ...]
 
 
-def columns_of(segmentation: Segmentation) -> list[Column]:
+def lay_out_columns(segmentation: Segmentation) -> list[Column]:
     text, rows = segmentation.text, segmentation.rows
     split = set(chain.from_iterable(row.splits for row in rows))
     line_ends = (match.end() for match in re.finditer("\n", text))
     cuts = sorted(split.union((at + 1 for at in split), line_ends, *(row.cuts for row in rows)))
     edges = [*(at for start, end in pairwise(cuts) for at in range(start, end, _WIDEST_COLUMN)), len(text)]
     disputed = set(chain.from_iterable(range(*span) for span in segmentation.disagreements))
-    slots = zip(*(_slots(row, edges) for row in rows), strict=True)
+    slots = zip(*(_fill_slots(row, edges) for row in rows), strict=True)
     return [
         Column(start, end, legible(text[start:end]), start in disputed, column)
         for (start, end), column in zip(pairwise(edges), slots, strict=True)
@@ -63,7 +63,7 @@ def legible_start(text: str, length: int) -> str:
     return legible(text[:length]) + "…" if len(text) > length else legible(text)
 
 
-def shortened(name: str, cells: float) -> str:
+def shorten(name: str, cells: float) -> str:
     """At most so wide. The middle goes, since names of one family differ at their ends."""
     short = visible(name)
     while cell_len(short) > cells:
@@ -75,15 +75,15 @@ def shortened(name: str, cells: float) -> str:
 def shorten_apart(names: list[str], cells: int) -> list[str]:
     """Names of at most this width that can be told apart. Those that would read alike lose the words
     that they share, and if that is not enough, each is numbered."""
-    plain = [shortened(name, cells) for name in names]
+    plain = [shorten(name, cells) for name in names]
     short = []
     for name, label in zip(names, plain, strict=True):
         alike = [set(_WORD.findall(other)) for other, same in zip(names, plain, strict=True) if same == label]
         shared = set.intersection(*alike) if len(alike) > 1 else set()
-        short.append(shortened(_omit_words(name, shared), cells) if shared else label)
+        short.append(shorten(_omit_words(name, shared), cells) if shared else label)
     if len(set(short)) == len(short):
         return short
-    return [f"{number} {shortened(name, cells - 3)}" for number, name in enumerate(names, 1)]
+    return [f"{number} {shorten(name, cells - 3)}" for number, name in enumerate(names, 1)]
 
 
 def _omit_words(name: str, words: set[str]) -> str:
@@ -91,7 +91,7 @@ def _omit_words(name: str, words: set[str]) -> str:
     return re.sub(r"[\W_]*…[\W_]*", "…", omitted)
 
 
-def decoded_near_change(text: str, row: Row, lead: int = 30) -> str:
+def quote_change(text: str, row: Row, lead: int = 30) -> str:
     """What a row decodes to, from `lead` characters before the first place where that is not `text`."""
     start = max(count_shared(text, row.decoded) - lead, 0)
     return "…" + excerpt(row.decoded[start:]) if start else excerpt(row.decoded)
@@ -100,24 +100,24 @@ def decoded_near_change(text: str, row: Row, lead: int = 30) -> str:
 _slot = lru_cache(maxsize=1 << 15)(Slot)
 
 
-def _slots(row: Row, edges: list[int]) -> list[Slot]:
+def _fill_slots(row: Row, edges: list[int]) -> list[Slot]:
     is_cut = list(map(set(row.cuts).__contains__, edges))
     states = dict.fromkeys(row.splits, "split")
-    notes = {position: _bytes_note(parts) for position, parts in row.splits.items()}
+    notes = {position: _format_bytes(parts) for position, parts in row.splits.items()}
     for mark in row.marks:
         if mark.kind != "added":
             states.update(dict.fromkeys(range(mark.start, mark.end), mark.kind))
-        notes[mark.start] = f"{_mark_note(mark)} {notes.get(mark.start, '')}".strip()
+        notes[mark.start] = f"{_format_mark(mark)} {notes.get(mark.start, '')}".strip()
     blank = repeat("")
     return list(map(_slot, is_cut, is_cut[1:], map(states.get, edges, blank), map(notes.get, edges, blank)))
 
 
 @lru_cache(maxsize=1 << 15)
-def _bytes_note(parts: tuple[bytes, ...]) -> str:
+def _format_bytes(parts: tuple[bytes, ...]) -> str:
     return "|".join(part.hex().upper() for part in parts)
 
 
-def _mark_note(mark: Mark) -> str:
+def _format_mark(mark: Mark) -> str:
     becomes = legible_start(mark.becomes, _WIDEST_COLUMN)
     notes = {"altered": f"=>{becomes}", "added": f"+{becomes}", "implied": ""}
     return notes.get(mark.kind, mark.kind)

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from tokbench.conversion.exporting import runtimes
+from tokbench.conversion.exporting import list_runtimes
 from tokbench.evaluation.gold import GoldScores
 from tokbench.evaluation.results import CorpusResult, Evaluation, TokenizerResult
 from tokbench.evaluation.size_curve import Sweep
@@ -12,7 +12,7 @@ from tokbench.evaluation.translations import ParallelCosts
 from tokbench.neural.results import TRIAL_GOAL, TrialResult
 from tokbench.report import advice
 from tokbench.report.losses import explain_losses
-from tokbench.report.trial import trial_json
+from tokbench.report.trial import describe_trial
 
 FORMAT_VERSION = 1
 
@@ -37,7 +37,7 @@ class Report:
     @cached_property
     def runtimes(self) -> dict[str, list[str]]:
         """Where each tokenizer runs, by its name."""
-        return {each.name: runtimes(each.tokenizer) for each in self.evaluation.tokenizers}
+        return {each.name: list_runtimes(each.tokenizer) for each in self.evaluation.tokenizers}
 
     def to_json(self) -> dict[str, Any]:
         evaluation = self.evaluation
@@ -48,31 +48,33 @@ class Report:
             "best_exact": evaluation.best_exact.name if evaluation.best_exact else None,
             "cheapest": evaluation.cheapest.name if evaluation.cheapest else None,
             "goal": evaluation.goal.name,
-            "recommendation": advice.recommendation(evaluation),
-            "cautions": [{"topic": each.topic, "text": each.text} for each in advice.cautions(evaluation)],
+            "recommendation": advice.recommend(evaluation),
+            "cautions": [
+                {"topic": each.topic, "text": each.text} for each in advice.list_cautions(evaluation)
+            ],
             "corpus": asdict(evaluation.extent),
             "tokenizers": [
-                _tokenizer_json(result, evaluation) | {"runs_in": self.runtimes[result.name]}
+                _describe_tokenizer(result, evaluation) | {"runs_in": self.runtimes[result.name]}
                 for result in evaluation.tokenizers
             ],
-            "corpora": [_corpus_json(corpus, evaluation) for corpus in evaluation.corpora],
+            "corpora": [_describe_corpus(corpus, evaluation) for corpus in evaluation.corpora],
             "passages": evaluation.passages,
             "method": asdict(evaluation.method),
             "description": self.description,
             "parallel": asdict(self.parallel) if self.parallel else None,
             "gold": asdict(self.gold) if self.gold else None,
             "sweep": self.sweep.to_json() if self.sweep else None,
-            "trial": trial_json(self.trial) if self.trial else None,
+            "trial": describe_trial(self.trial) if self.trial else None,
             "settings": self.settings,
         }
 
 
-def _corpus_json(corpus: CorpusResult, evaluation: Evaluation) -> dict[str, Any]:
+def _describe_corpus(corpus: CorpusResult, evaluation: Evaluation) -> dict[str, Any]:
     rows = [{"name": each.name} | corpus.figures[each.name] for each in evaluation.tokenizers]
     return asdict(corpus.extent) | {"tokenizers": rows}
 
 
-def _tokenizer_json(result: TokenizerResult, evaluation: Evaluation) -> dict[str, Any]:
+def _describe_tokenizer(result: TokenizerResult, evaluation: Evaluation) -> dict[str, Any]:
     example = result.damage.example
     row: dict[str, Any] = {
         "name": result.name,
@@ -83,7 +85,7 @@ def _tokenizer_json(result: TokenizerResult, evaluation: Evaluation) -> dict[str
         "fidelity": result.fidelity.level,
         "normalizes": result.fidelity.normalizes,
         "losses": [asdict(loss) for loss in explain_losses(result)],
-        "unranked_because": advice.why_unranked(result, evaluation.goal),
+        "unranked_because": advice.explain_unranked(result, evaluation.goal),
         "loss_example": {"text": example[0], "decoded": example[1]} if example else None,
         "training_overlap": result.training_overlap,
         "sha256": result.tokenizer.fingerprint,

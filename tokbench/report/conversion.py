@@ -7,30 +7,30 @@ from tokbench.conversion.measuring import Change
 from tokbench.display import counted, visible
 from tokbench.neural.adaptation.result import TOLERANCE, Adaptation
 from tokbench.report.numbers import megabytes, percent
-from tokbench.report.tables import table
+from tokbench.report.tables import draw_table
 
 
-def before_and_after(result: Derived | Adaptation) -> list[Any]:
+def draw_changes(result: Derived | Adaptation) -> list[Any]:
     roles = (("Held out", result.held_out), ("Control", result.control))
     changes = {f"{role}: {change.text}": change for role, change in roles if change}
     header = ["Text", "Bytes", "Tokens before", "Tokens after", "After / before"]
     rows = [
-        [label, change.bytes, change.tokens_before, change.tokens_after, _ratio(change)]
+        [label, change.bytes, change.tokens_before, change.tokens_after, _format_ratio(change)]
         for label, change in changes.items()
     ]
     if not any(change.unknown_bytes_before for change in changes.values()):
-        return [table(header, rows, right=[4])]
+        return [draw_table(header, rows, right=[4])]
     for row, change in zip(rows, changes.values(), strict=True):
         row += [
             percent(lost / change.bytes) for lost in (change.unknown_bytes_before, change.unknown_bytes_after)
         ]
     return [
-        table([*header, "Unknown before", "Unknown after"], rows, right=[4, 5, 6]),
+        draw_table([*header, "Unknown before", "Unknown after"], rows, right=[4, 5, 6]),
         "One unknown token can hide a whole sentence, so keeping more of a text may take more tokens.",
     ]
 
 
-def adaptation_view(result: Adaptation) -> list[Any]:
+def draw_adaptation(result: Adaptation) -> list[Any]:
     view: list[Any] = [
         f"Wrote {visible(str(result.output))}: {counted(result.vocab_size, 'token')}, of which "
         f"{result.kept:,} keep their rows and {result.added:,} are new",
@@ -45,11 +45,11 @@ def adaptation_view(result: Adaptation) -> list[Any]:
     ]
     if rows:
         title = "Bits per byte" if result.objective == "causal" else "Masked bits per byte"
-        view += ["", *before_and_after(result), "", table([title, *map(str.capitalize, stages)], rows)]
-    return [*view, "", _verdict(result)]
+        view += ["", *draw_changes(result), "", draw_table([title, *map(str.capitalize, stages)], rows)]
+    return [*view, "", _judge(result)]
 
 
-def _verdict(result: Adaptation) -> str:
+def _judge(result: Adaptation) -> str:
     roles = (("the held-out text", result.held_out), ("the control", result.control))
     worse = " and ".join(
         f"{each.bits_per_byte_after / each.bits_per_byte_before - 1:.0%} more bits for {role}"
@@ -69,5 +69,5 @@ def _verdict(result: Adaptation) -> str:
     return "The model was not scored."
 
 
-def _ratio(change: Change) -> str:
+def _format_ratio(change: Change) -> str:
     return f"{change.tokens_after / change.tokens_before:.1%}" if change.tokens_before else ""

@@ -10,7 +10,7 @@ from tokbench.display import visible
 from tokbench.report import advice
 from tokbench.report.content import Report
 from tokbench.report.numbers import extent
-from tokbench.report.result_tables import ResultTable, comparison_tables, sweep_table
+from tokbench.report.result_tables import ResultTable, tabulate_comparison, tabulate_sweep
 
 # How many characters of a table fit across the article class's page.
 _LATEX_COLUMNS = 74
@@ -34,7 +34,7 @@ _QUOTED = re.compile("`(.[^`]*)`")
 
 def to_csv(data: dict[str, Any]) -> str:
     """From the JSON: a row for each tokenizer over all the text, and then on each corpus and language."""
-    rows = [dict(_flatten(row)) for row in _csv_rows(data)]
+    rows = [dict(_flatten(row)) for row in _list_csv_rows(data)]
     out = io.StringIO()
     writer = csv.DictWriter(out, list({key: None for row in rows for key in row}), lineterminator="\n")
     writer.writeheader()
@@ -43,39 +43,39 @@ def to_csv(data: dict[str, Any]) -> str:
 
 
 def to_markdown(report: Report) -> str:
-    blocks = [f"# Tokenizers on {_markdown(report.title)}", f"{extent(report.evaluation.extent)}."]
-    blocks += [_markdown(text) for text in (report.description, *_advice(report)) if text]
-    for table in _tables(report):
+    blocks = [f"# Tokenizers on {_escape_markdown(report.title)}", f"{extent(report.evaluation.extent)}."]
+    blocks += [_escape_markdown(text) for text in (report.description, *_list_advice(report)) if text]
+    for table in _list_tables(report):
         lines = [
-            [_markdown(heading.label) for heading in table.headings],
+            [_escape_markdown(heading.label) for heading in table.headings],
             [":--" if heading.is_text else "--:" for heading in table.headings],
-            *([_markdown(cell.text) for cell in row] for row in table.rows),
+            *([_escape_markdown(cell.text) for cell in row] for row in table.rows),
         ]
         grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-        blocks += [f"## {table.title}", grid, _markdown(table.note)]
+        blocks += [f"## {table.title}", grid, _escape_markdown(table.note)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def to_latex(report: Report) -> str:
     """A fragment to `\\input`."""
     blocks = [r"% Needs \usepackage{booktabs}, and XeLaTeX or LuaLaTeX with ctex for any Chinese."]
-    blocks += (_latex(_QUOTED.sub(_as_code_points, text)) for text in _advice(report))
-    for table in _tables(report):
+    blocks += (_escape_latex(_QUOTED.sub(_as_code_points, text)) for text in _list_advice(report))
+    for table in _list_tables(report):
         caption = f"{table.title}. {table.note}"
         for panel in table.panels(_LATEX_COLUMNS):
-            blocks.append(_latex_table(panel, caption))
+            blocks.append(_write_latex_table(panel, caption))
             caption = f"{table.title}, continued."
     return "\n\n".join(blocks) + "\n"
 
 
-def _latex_table(table: ResultTable, caption: str) -> str:
+def _write_latex_table(table: ResultTable, caption: str) -> str:
     header = [heading.short or heading.label for heading in table.headings]
     rows = [header, *([cell.text for cell in row] for row in table.rows)]
-    first, *rest = (" & ".join(map(_latex, row)) + r" \\" for row in rows)
+    first, *rest = (" & ".join(map(_escape_latex, row)) + r" \\" for row in rows)
     columns = "".join("l" if heading.is_text else "r" for heading in table.headings)
     lines = [
         r"\begin{table}[htbp]\centering\footnotesize",
-        rf"\caption{{{_latex(caption)}}}",
+        rf"\caption{{{_escape_latex(caption)}}}",
         rf"\begin{{tabular}}{{{columns}}}",
         *(r"\toprule", first, r"\midrule", *rest, r"\bottomrule"),
         r"\end{tabular}",
@@ -84,22 +84,22 @@ def _latex_table(table: ResultTable, caption: str) -> str:
     return "\n".join(lines)
 
 
-def _tables(report: Report) -> Iterator[ResultTable]:
-    yield from comparison_tables(report).values()
+def _list_tables(report: Report) -> Iterator[ResultTable]:
+    yield from tabulate_comparison(report).values()
     if report.sweep:
-        yield sweep_table(report.sweep)
+        yield tabulate_sweep(report.sweep)
 
 
-def _advice(report: Report) -> Iterator[str]:
-    yield advice.recommendation(report.evaluation)
-    yield from advice.size_advice(report.sweep)
-    yield from (f"Note: {caution.text}" for caution in advice.cautions(report.evaluation))
+def _list_advice(report: Report) -> Iterator[str]:
+    yield advice.recommend(report.evaluation)
+    yield from advice.advise_sizes(report.sweep)
+    yield from (f"Note: {caution.text}" for caution in advice.list_cautions(report.evaluation))
     for result in report.evaluation.tokenizers:
-        if reason := advice.why_unranked(result, report.evaluation.goal):
+        if reason := advice.explain_unranked(result, report.evaluation.goal):
             yield f"Not ranked: {result.name}. {reason}"
 
 
-def _csv_rows(data: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _list_csv_rows(data: dict[str, Any]) -> Iterator[dict[str, Any]]:
     costs = {each["name"]: each for each in data["parallel"]["tokenizers"]} if data["parallel"] else {}
     for row in data["tokenizers"]:
         yield {"corpus": data["corpus"]["name"]} | row | costs.get(row["name"], {})
@@ -131,7 +131,7 @@ def _escape_formula(value: Any) -> Any:
     return re.sub(r"(^|;)(?=\s*[=+\-@＝＋－＠])", r"\1'", visible(value)) if isinstance(value, str) else value
 
 
-def _markdown(text: str) -> str:
+def _escape_markdown(text: str) -> str:
     escaped = re.sub(r"[\\`*_\[\]|~#$!]", r"\\\g<0>", visible(text))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
@@ -142,5 +142,5 @@ def _as_code_points(quoted: re.Match[str]) -> str:
     return f"‘{text}’" if text.isascii() else " ".join(f"U+{ord(character):04X}" for character in text)
 
 
-def _latex(text: str) -> str:
+def _escape_latex(text: str) -> str:
     return "".join(_LATEX.get(character, character) for character in visible(text)).replace("--", "-{}-")

@@ -49,35 +49,35 @@ def plot_embeddings(
     ending = ".svg" if path is None else Path(path).suffix.lower()
     if ending not in (".svg", ".html"):
         raise TokbenchError(f"A map is drawn by a browser, so {path} must end in .svg or .html.")
-    svg = _svg(project(load_embeddings(embeddings), texts, top))
+    svg = _draw_svg(project(load_embeddings(embeddings), texts, top))
     if path is not None:
         write_text(path, _PAGE.format(svg) if ending == ".html" else svg, EMBEDDING_MAP)
     return Picture(svg)
 
 
-def _svg(layout: Map) -> str:
+def _draw_svg(layout: Map) -> str:
     # Each label gets about the same room, however many there are.
     width = max(round(85 * math.sqrt(len(layout.labels))), 640)
     height = round(0.7 * width)
     shares = (layout.points - layout.points.min(axis=0)) / np.maximum(np.ptp(layout.points, axis=0), 1e-9)
     dots = ((0.07 + 0.86 * shares) * (width, height)).astype(float).round(1)
-    labels = [_legible(label) for label in layout.labels]
+    labels = [_escape_label(label) for label in layout.labels]
     return render(
         "embedding_map.svg",
         width=width,
         height=height,
         font_size=_FONT_SIZE,
-        marks=list(zip(labels, dots.tolist(), _label_places(labels, dots, width, height), strict=True)),
+        marks=list(zip(labels, dots.tolist(), _place_labels(labels, dots, width, height), strict=True)),
         chosen=layout.chosen,
     )
 
 
-def _legible(label: str) -> str:
+def _escape_label(label: str) -> str:
     """Spaces show, and nothing is left that XML forbids."""
     return excerpt(label, 20).replace(" ", "·").replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")
 
 
-def _label_places(
+def _place_labels(
     labels: list[str], dots: Matrix, width: float, height: float
 ) -> list[tuple[float, float, bool]]:
     """Each label's nearest centre that covers no dot or earlier label, and whether it needs a leader line."""

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from tokbench.display import visible
 from tokbench.evaluation.results import Evaluation
 from tokbench.report.charts import Chart, Marker, Series
-from tokbench.report.columns import shortened
+from tokbench.report.columns import shorten
 
 # By CSS class, the least width and the height that report.css gives a plot, in pixels.
 _PLOT_SIZES = {"narrow": (198, 240), "wide": (487, 300)}
@@ -48,7 +48,7 @@ class _Box:
         return is_level and self.left < other.right and other.left < self.right
 
 
-def frontier_chart(evaluation: Evaluation, hues: dict[str, int]) -> FrontierChart | None:
+def plot_frontier(evaluation: Evaluation, hues: dict[str, int]) -> FrontierChart | None:
     """By the deciding goal's scorer, or else the first goal that has one. None with under two marks."""
     goal = next(each for each in (evaluation.goal, *evaluation.goals) if each.scorer)
     points = {
@@ -82,7 +82,7 @@ def _place_labels(chart: Chart, width: int, height: int) -> list[MarkLabel]:
     taken = [_Box(x - _MARK_RADIUS, x + _MARK_RADIUS, y, _MARK_RADIUS) for _, x, y in spots]
     labels = []
     for series, x, y in sorted(spots, key=lambda spot: not spot[0].marks[0].highlighted):
-        text = shortened(series.name, (max(x, width - x) - _GAP) // _CELL_WIDTH)
+        text = shorten(series.name, (max(x, width - x) - _GAP) // _CELL_WIDTH)
         length = _CELL_WIDTH * cell_len(text)
         places = (
             (dx, dy, _Box(left, left + length, y + dy, _LINE_HEIGHT / 2))

@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from tokbench.conversion.exporting import why_not_in_own_library
+from tokbench.conversion.exporting import find_own_refusal
 from tokbench.display import counted, visible
 from tokbench.evaluation.metrics import TOKENS, Metric
 from tokbench.evaluation.ranking import CONFIDENCE, Interval
@@ -15,10 +15,10 @@ from tokbench.evaluation.scoring import Goal
 from tokbench.evaluation.size_curve import Sweep
 from tokbench.evaluation.translations import STARRED_UNKNOWN_RATE, ParallelCosts
 from tokbench.neural.results import TrialResult
-from tokbench.report.advice import changes
+from tokbench.report.advice import describe_changes
 from tokbench.report.content import Report
 from tokbench.report.numbers import flops, gap, megabytes, percent
-from tokbench.report.trial import trial_notes
+from tokbench.report.trial import write_trial_notes
 
 MISSING = "–"
 _MODEL_NOTE = "FLOPs are those of training. The embeddings are the input and output matrices, untied."
@@ -92,21 +92,21 @@ _GOLD = {
 }
 
 
-def comparison_tables(report: Report) -> dict[str, ResultTable]:
+def tabulate_comparison(report: Report) -> dict[str, ResultTable]:
     """The tables that this comparison has, by topic."""
     evaluation, method = report.evaluation, report.evaluation.method
     rows = [(each.name, each.figures) for each in evaluation.tokenizers]
-    tables = {"ranking": _ranking(evaluation)}
+    tables = {"ranking": _tabulate_ranking(evaluation)}
     if report.trial:
-        tables["trial"] = _trial(report.trial)
+        tables["trial"] = _tabulate_trial(report.trial)
         if report.trial.trends:
-            tables["trends"] = _trends(report.trial)
+            tables["trends"] = _tabulate_trends(report.trial)
     if report.parallel:
-        tables["parallel"] = _languages(report.parallel, [name for name, _ in rows])
+        tables["parallel"] = _tabulate_languages(report.parallel, [name for name, _ in rows])
     if method.model:
-        tables["model"] = _table(f"Cost in a {method.model} model", _MODEL_NOTE, rows, _MODEL_COSTS)
+        tables["model"] = _tabulate(f"Cost in a {method.model} model", _MODEL_NOTE, rows, _MODEL_COSTS)
     if len(evaluation.corpora) > 1 and not report.is_by_language:
-        tables["corpora"] = _corpora(evaluation)
+        tables["corpora"] = _tabulate_corpora(evaluation)
     note = "Fertility is tokens per word, with Chinese words found by a segmenter."
     if (coverage := rows[0][1]["word_coverage"]) is not None and coverage < 1:
         note += (
@@ -115,22 +115,27 @@ def comparison_tables(report: Report) -> dict[str, ResultTable]:
         )
     if method.sampled_share < 1:
         note += f" Taken on a {percent(method.sampled_share)} sample."
-    tables["words"] = _table("Words and characters", note, rows, _headings(evaluation, "words"))
+    tables["words"] = _tabulate("Words and characters", note, rows, _list_headings(evaluation, "words"))
     note = (
         f"Rényi efficiency is at α = {method.renyi_alpha}, over the whole vocabulary. Parameters are for "
         f"embeddings of width {method.embedding_width:,}. Timings are rough."
     )
-    tables["costs"] = _table("Vocabulary use and cost", note, rows, _headings(evaluation, "costs") | _COSTS)
-    if headings := _headings(evaluation, "more"):
-        tables["more"] = _table("More metrics", "From plug-ins.", rows, headings)
+    tables["costs"] = _tabulate(
+        "Vocabulary use and cost", note, rows, _list_headings(evaluation, "costs") | _COSTS
+    )
+    if headings := _list_headings(evaluation, "more"):
+        tables["more"] = _tabulate("More metrics", "From plug-ins.", rows, headings)
     if gold := report.gold:
         scores = {each.name: vars(each) for each in gold.tokenizers}
         note = f"Against the {counted(gold.words, 'gold word')} of {visible(gold.name)}."
-        tables["gold"] = _table("Word boundaries", note, [(name, scores[name]) for name, _ in rows], _GOLD)
-    return tables | {"runtimes": _runtimes(report), "probes": _probes(evaluation.tokenizers)}
+        tables["gold"] = _tabulate("Word boundaries", note, [(name, scores[name]) for name, _ in rows], _GOLD)
+    return tables | {
+        "runtimes": _tabulate_runtimes(report),
+        "probes": _tabulate_probes(evaluation.tokenizers),
+    }
 
 
-def sweep_table(sweep: Sweep) -> ResultTable:
+def tabulate_sweep(sweep: Sweep) -> ResultTable:
     """A row for each kind and size."""
     marked = sweep.recommended_sizes if sweep.model else sweep.knees
     size = replace(_VOCABULARY, short="Size")
@@ -157,30 +162,30 @@ def sweep_table(sweep: Sweep) -> ResultTable:
     )
 
 
-def _heading(metric: Metric[Any]) -> Heading:
+def _as_heading(metric: Metric[Any]) -> Heading:
     hints = [metric.meaning, f"{metric.direction.title()} is better" if metric.direction else ""]
     format = percent if metric.format == "%" else f"{{:{metric.format}}}".format
     return Heading(metric.label, metric.short, ". ".join(filter(None, hints)), format)
 
 
-def _headings(evaluation: Evaluation, table: str) -> dict[str, Heading]:
-    return {metric.name: _heading(metric) for metric in evaluation.metrics if metric.table == table}
+def _list_headings(evaluation: Evaluation, table: str) -> dict[str, Heading]:
+    return {metric.name: _as_heading(metric) for metric in evaluation.metrics if metric.table == table}
 
 
-def _ranking_headings(evaluation: Evaluation) -> dict[str, Heading]:
+def _list_ranking_headings(evaluation: Evaluation) -> dict[str, Heading]:
     """Costs come first, and then the figures that say whether to trust them."""
-    headings = _headings(evaluation, "ranking")
+    headings = _list_headings(evaluation, "ranking")
     costs = {name: headings[name] for name in (TOKENS.name, "bytes_per_token")}
     for goal in evaluation.goals:
         if goal.scorer:
             unit = goal.unit.capitalize()
             costs[goal.figure] = Heading(
-                f"{unit} per byte", f"{_first_word(goal)}/B", goal.meaning, "{:.3f}".format
+                f"{unit} per byte", f"{_abbreviate(goal)}/B", goal.meaning, "{:.3f}".format
             )
     return costs | headings
 
 
-def _table(
+def _tabulate(
     title: str, note: str, rows: Sequence[tuple[str, Figures]], headings: dict[str, Heading]
 ) -> ResultTable:
     """A figure that no row has gets no column."""
@@ -191,7 +196,7 @@ def _table(
     return ResultTable(title, note, [_NAME, *(headings[key] for key in keys)], cells)
 
 
-def _ranking(evaluation: Evaluation) -> ResultTable:
+def _tabulate_ranking(evaluation: Evaluation) -> ResultTable:
     goal, results = evaluation.goal, evaluation.tokenizers
     ranks = [each.rank(goal) for each in results]
     tied = {rank for rank in ranks if rank and ranks.count(rank) > 1}
@@ -200,7 +205,7 @@ def _ranking(evaluation: Evaluation) -> ResultTable:
         notes.append("= marks a tie: the difference is inside its interval.")
     marked = [each for each in evaluation.ranked() if not each.damage.lossless]
     if marked:
-        changed = "; ".join(f"{visible(each.name)} {changes(each)}" for each in marked)
+        changed = "; ".join(f"{visible(each.name)} {describe_changes(each)}" for each in marked)
         notes.append(f"† Not exact: {changed}.")
     if None in ranks:
         notes.append("A tokenizer that loses text gets no rank.")
@@ -208,9 +213,9 @@ def _ranking(evaluation: Evaluation) -> ResultTable:
 
     gaps = {each.name: each.standings[goal.name].gap for each in evaluation.ranked()}
     rows = [(r.name, r.figures | {"+gap": gaps.get(r.name), "vocab_size": r.vocab_size}) for r in results]
-    extra = Heading(f"Extra {goal.unit}", f"+{_first_word(goal)}", "Against the best", _behind)
-    headings = {TOKENS.name: _heading(TOKENS), "+gap": extra, "vocab_size": _VOCABULARY}
-    table = _table("Ranking", " ".join(notes), rows, headings | _ranking_headings(evaluation))
+    extra = Heading(f"Extra {goal.unit}", f"+{_abbreviate(goal)}", "Against the best", _format_gap)
+    headings = {TOKENS.name: _as_heading(TOKENS), "+gap": extra, "vocab_size": _VOCABULARY}
+    table = _tabulate("Ranking", " ".join(notes), rows, headings | _list_ranking_headings(evaluation))
     cells = []
     for result, rank in zip(results, ranks, strict=True):
         tie, dagger = "=" if rank in tied else "", "" if result.damage.lossless else "†"
@@ -218,15 +223,15 @@ def _ranking(evaluation: Evaluation) -> ResultTable:
     return table.prepend(Heading("Rank", "#"), cells)
 
 
-def _first_word(goal: Goal) -> str:
+def _abbreviate(goal: Goal) -> str:
     return goal.unit.split()[0].title()
 
 
-def _behind(share: float) -> str:
+def _format_gap(share: float) -> str:
     return gap(share) if share else "best"
 
 
-def _trial(trial: TrialResult) -> ResultTable:
+def _tabulate_trial(trial: TrialResult) -> ResultTable:
     rows: list[list[Cell]] = []
     for name, models in trial.largest.tokenizers.items():
         seeds, standing = models.bits_per_byte_by_seed, models.standing
@@ -234,7 +239,7 @@ def _trial(trial: TrialResult) -> ResultTable:
             [
                 Cell(visible(name)),
                 Cell("–".join(f"{bits:.3f}" for bits in sorted({min(seeds), max(seeds)})), standing.cost),
-                _range(standing.gap_interval if rows else None),
+                _format_range(standing.gap_interval if rows else None),
                 Cell(megabytes(models.bytes_read), models.bytes_read),
                 Cell(f"{models.flops / 1e12:,.3g}", models.flops),
             ]
@@ -246,14 +251,14 @@ def _trial(trial: TrialResult) -> ResultTable:
         Heading("Text read", "", "By each model in training"),
         Heading("TFLOPs", "", "The compute that each model was charged, its output layer included"),
     ]
-    return ResultTable("The trial", " ".join(trial_notes(trial)), headings, rows)
+    return ResultTable("The trial", " ".join(write_trial_notes(trial)), headings, rows)
 
 
-def _trends(trial: TrialResult) -> ResultTable:
+def _tabulate_trends(trial: TrialResult) -> ResultTable:
     rows = []
     for name, trend in trial.trends.items():
         gaps = [Cell(gap(each), each) for each in trend.gaps]
-        rows.append([Cell(visible(name)), *gaps, _range(trend.change_interval), Cell(trend.verdict)])
+        rows.append([Cell(visible(name)), *gaps, _format_range(trend.change_interval), Cell(trend.verdict)])
     sizes = [Heading(str(size.shape)) for size in trial.sizes]
     change = Heading("Change", "", "The interval of the last gap less the first")
     best = next(iter(trial.largest.tokenizers))
@@ -266,29 +271,31 @@ def _trends(trial: TrialResult) -> ResultTable:
     )
 
 
-def _range(interval: Interval | None) -> Cell:
+def _format_range(interval: Interval | None) -> Cell:
     return Cell(" to ".join(map(gap, interval)), interval[0]) if interval else Cell(MISSING)
 
 
-def _corpora(evaluation: Evaluation) -> ResultTable:
+def _tabulate_corpora(evaluation: Evaluation) -> ResultTable:
     pairs = [(corpus, each.name) for corpus in evaluation.corpora for each in evaluation.tokenizers]
     rows = [(name, corpus.figures[name]) for corpus, name in pairs]
     note = "The ranking is over all of these together."
-    table = _table("By corpus", note, rows, _ranking_headings(evaluation))
+    table = _tabulate("By corpus", note, rows, _list_ranking_headings(evaluation))
     return table.prepend(Heading("Corpus", is_text=True), (Cell(visible(c.extent.name)) for c, _ in pairs))
 
 
-def _languages(parallel: ParallelCosts, order: list[str]) -> ResultTable:
+def _tabulate_languages(parallel: ParallelCosts, order: list[str]) -> ResultTable:
     columns = sorted(parallel.tokenizers, key=lambda each: order.index(each.name))
     rows = []
     for language in columns[0].languages:
         costs = [column.languages[language] for column in columns]
         is_reference = language == parallel.reference
-        cells = [_estimate(c.cost, None if is_reference else c.cost_interval, c.starred, 2) for c in costs]
+        cells = [
+            _format_estimate(c.cost, None if is_reference else c.cost_interval, c.starred, 2) for c in costs
+        ]
         rows.append([Cell(visible(language)), *cells])
     # With no value, these stay last when the table is sorted.
     rows.append(
-        [Cell("Gini"), *(Cell(_estimate(c.gini, c.gini_interval, c.starred, 3).text) for c in columns)]
+        [Cell("Gini"), *(Cell(_format_estimate(c.gini, c.gini_interval, c.starred, 3).text) for c in columns)]
     )
     note = (
         f"Tokens for the same {counted(parallel.lines, 'line')}, as a multiple of those for "
@@ -302,28 +309,28 @@ def _languages(parallel: ParallelCosts, order: list[str]) -> ResultTable:
     return ResultTable("Cost by language", note, headings, rows)
 
 
-def _estimate(value: float | None, interval: Interval | None, starred: bool, decimals: int) -> Cell:
+def _format_estimate(value: float | None, interval: Interval | None, starred: bool, decimals: int) -> Cell:
     if value is None:
         return Cell(MISSING)
     bounds = f" ({interval[0]:.{decimals}f}–{interval[1]:.{decimals}f})" if interval else ""
     return Cell(f"{'* ' if starred else ''}{value:.{decimals}f}{bounds}", value)
 
 
-def _runtimes(report: Report) -> ResultTable:
+def _tabulate_runtimes(report: Report) -> ResultTable:
     rows = [
         [Cell(visible(name)), Cell(", ".join(places) or "only tokbench")]
         for name, places in report.runtimes.items()
     ]
     note = "With the same ids, once exported. The export checks them, or says what stands in its way."
     for each in report.evaluation.tokenizers:
-        if reason := why_not_in_own_library(each.tokenizer):
+        if reason := find_own_refusal(each.tokenizer):
             note += (
                 f" {visible(each.name)} is not listed for {each.tokenizer.library_name}, because {reason}."
             )
     return ResultTable("Where it runs", note, [_NAME, Heading("Runs in", is_text=True)], rows)
 
 
-def _probes(results: Sequence[TokenizerResult]) -> ResultTable:
+def _tabulate_probes(results: Sequence[TokenizerResult]) -> ResultTable:
     rows = []
     for result in results:
         numbers, indents = result.probes.numbers.values(), result.probes.indents.values()

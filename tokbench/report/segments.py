@@ -1,4 +1,4 @@
-"""Segmentations and merges in the terminal. Colour only repeats what the characters say."""
+"""Segmentations and merges in the terminal. Nothing is shown by colour alone."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,8 +14,8 @@ from rich.text import Text
 from tokbench.display import counted, visible
 from tokbench.inspection.merge_replay import Replay
 from tokbench.inspection.segments import Row, Segmentation
-from tokbench.report.columns import Column, columns_of, decoded_near_change, legible
-from tokbench.report.tables import table
+from tokbench.report.columns import Column, lay_out_columns, legible, quote_change
+from tokbench.report.tables import draw_table
 
 _DIM, _SPLIT = Style(dim=True), Style(color="magenta")
 _DISPUTED, _LOST = Style(color="yellow"), Style(color="red")
@@ -40,35 +40,38 @@ class SegmentView:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         text, rows = self.segmentation.text, self.segmentation.rows
-        columns = columns_of(self.segmentation)
+        columns = lay_out_columns(self.segmentation)
         margin = min(max(cell_len(visible(name)) for name in [_DIFFER, *(row.name for row in rows)]), 24) + 1
-        ids = [_ids_by_start(row) if self.ids else {} for row in rows]
+        ids = [_group_ids(row) if self.ids else {} for row in rows]
         for line in _wrap(text, _measure_columns(columns, ids), options.max_width - margin - 1):
             for index, row in enumerate(rows):
-                yield from _row_lines(row.name, margin, line, index, ids[index])
+                yield from _draw_row(row.name, margin, line, index, ids[index])
             if any(column.disputed for column, _ in line):
                 carets = [("^" * width if each.disputed else "", width) for each, width in line]
-                yield from _note_line(_DIFFER, margin, carets, _DISPUTED)
+                yield from _draw_notes(_DIFFER, margin, carets, _DISPUTED)
             yield Segment.line()
         for row in rows:
             verdict, colour = ("✓ round trip", "green") if row.round_trip else ("✗ text changed", "red")
             summary = f"{counted(len(row.ids), 'token')}, {verdict}"
             yield Text.assemble(_label(row.name, margin), (summary, colour))
             if self.decoded or not row.round_trip:
-                decoded = visible(row.decoded) if self.decoded else decoded_near_change(text, row)
+                decoded = visible(row.decoded) if self.decoded else quote_change(text, row)
                 yield Text.assemble((" " * margin + "decodes to ", "dim"), decoded, overflow="fold")
         states = {mark.kind for row in rows for mark in row.marks} | {"split" for row in rows if row.splits}
         if legend := [meaning for state, meaning in _LEGEND.items() if state in states]:
             yield Text(f"\nUnder a token: {'; '.join(legend)}.", "dim")
 
 
-def merges_view(name: str, replay: Replay) -> Group:
+def draw_merges(name: str, replay: Replay) -> Group:
     """A line for each merge, with the tokens around the first place where it applies."""
     names, rows = replay.tokenizer.tokens, []
     size, states = len(replay.text.encode()), islice(replay.states(), 1, None)
     for number, (step, tokens) in enumerate(zip(replay.steps, states, strict=True), 1):
         start, end = step.places[0]
-        before, after = _neighbours(tokens, range(start - 1, -1, -1)), _neighbours(tokens, range(end, size))
+        before, after = (
+            _find_neighbours(tokens, range(start - 1, -1, -1)),
+            _find_neighbours(tokens, range(end, size)),
+        )
         around = [legible(names[tokens[at]]) for at in [*reversed(before), start, *after]]
         around[len(before)] = f"[{around[len(before)]}]"
         merge = " + ".join(legible(names[part]) for part in step.parts)
@@ -78,14 +81,14 @@ def merges_view(name: str, replay: Replay) -> Group:
     summary = f"{len(replay.start):,} tokens become {len(replay.ids):,} in {len(rows):,} merges"
     header = ("Step", "Merge", "Id", "From size", "Places", "Tokens", "Result, in its first place")
     heading = Text(f"\n{visible(name)}: {summary}", "bold")
-    return Group(heading, table(header, rows)) if rows else Group(heading)
+    return Group(heading, draw_table(header, rows)) if rows else Group(heading)
 
 
-def _neighbours(tokens: dict[int, int], places: range) -> list[int]:
+def _find_neighbours(tokens: dict[int, int], places: range) -> list[int]:
     return list(islice(filter(tokens.__contains__, places), _CONTEXT_TOKENS))
 
 
-def _ids_by_start(row: Row) -> dict[int, str]:
+def _group_ids(row: Row) -> dict[int, str]:
     ids = defaultdict(list)
     for id, start in zip(row.ids, row.starts, strict=True):
         ids[min(start, row.cuts[-1] - 1)].append(str(id))
@@ -129,7 +132,7 @@ def _wrap(text: str, columns: Iterable[tuple[Column, int, int]], room: int) -> I
         yield line
 
 
-def _row_lines(name: str, margin: int, line: Line, index: int, ids: dict[int, str]) -> Iterator[Segment]:
+def _draw_row(name: str, margin: int, line: Line, index: int, ids: dict[int, str]) -> Iterator[Segment]:
     yield Segment(_label(name, margin))
     for column, width in line:
         slot = column.slots[index]
@@ -138,11 +141,11 @@ def _row_lines(name: str, margin: int, line: Line, index: int, ids: dict[int, st
     if line[-1][0].slots[index].closes:
         yield Segment("|", _DIM)
     yield Segment.line()
-    yield from _note_line("", margin, [(column.slots[index].note, width) for column, width in line], _DIM)
-    yield from _note_line("", margin, [(ids.get(column.start, ""), width) for column, width in line], _DIM)
+    yield from _draw_notes("", margin, [(column.slots[index].note, width) for column, width in line], _DIM)
+    yield from _draw_notes("", margin, [(ids.get(column.start, ""), width) for column, width in line], _DIM)
 
 
-def _note_line(name: str, margin: int, notes: list[tuple[str, int]], style: Style) -> Iterator[Segment]:
+def _draw_notes(name: str, margin: int, notes: list[tuple[str, int]], style: Style) -> Iterator[Segment]:
     """A line with each note at the start of its column."""
     drawn, gap = "", 1
     for note, width in notes:

@@ -10,8 +10,8 @@ from markupsafe import Markup
 
 from tokbench.display import visible
 from tokbench.inspection.segments import Row, Segmentation
-from tokbench.report.columns import Column, Slot, columns_of, shorten_apart
-from tokbench.report.rendering import macros
+from tokbench.report.columns import Column, Slot, lay_out_columns, shorten_apart
+from tokbench.report.rendering import load_macros
 
 # The classes h0 to h7 of segments.css.
 HUES = 8
@@ -44,10 +44,10 @@ class HtmlSegments:
         return f"names-{zlib.crc32(ascii((self.labels, self.line_height)).encode()):x}"
 
     def __html__(self) -> Markup:
-        return Markup(macros("segments.html").cuts(self))
+        return Markup(load_macros("segments.html").cuts(self))
 
 
-def segments_html(segmentation: Segmentation) -> HtmlSegments:
+def lay_out_segments(segmentation: Segmentation) -> HtmlSegments:
     """Put the result in a template as `{{ view }}`, on a page that has segments.css."""
     labels, styles, top = [], [], 0
     shorts = shorten_apart([row.name for row in segmentation.rows], _LONGEST_LABEL)
@@ -58,26 +58,26 @@ def segments_html(segmentation: Segmentation) -> HtmlSegments:
         if _has_notes(row):
             styles[-1] += " tall"
             top += _NOTE_HEIGHT
-    columns, text = columns_of(segmentation), segmentation.text
-    drawn = [_column(column, styles, text[column.end - 1] == "\n") for column in columns]
+    columns, text = lay_out_columns(segmentation), segmentation.text
+    drawn = [_render_column(column, styles, text[column.end - 1] == "\n") for column in columns]
     return HtmlSegments(labels, top + _LINE_GAP, drawn, [*(column.start for column in columns), len(text)])
 
 
-def key_html() -> Markup:
+def render_key() -> Markup:
     """What the colours mean."""
-    return Markup(macros("segments.html").key())
+    return Markup(load_macros("segments.html").key())
 
 
-def _column(column: Column, styles: list[str], ends_line: bool) -> str:
+def _render_column(column: Column, styles: list[str], ends_line: bool) -> str:
     """Not in the macro: a page has tens of thousands of slots, and Jinja would escape each anew."""
     text = escape(column.text)
-    slots = "".join(map(text.join, map(_slot, styles, column.slots)))
+    slots = "".join(map(text.join, map(_render_slot, styles, column.slots)))
     html = f"<div class=disputed>{slots}</div>" if column.disputed else f"<div>{slots}</div>"
     return f"{html}<hr>" if ends_line else html
 
 
 @lru_cache(maxsize=1 << 15)
-def _slot(style: str, slot: Slot) -> tuple[str, str]:
+def _render_slot(style: str, slot: Slot) -> tuple[str, str]:
     """What goes before a slot's text, and after it."""
     classes = [style, "opens" if slot.opens else "", "closes" if slot.closes else "", slot.state]
     note = f"<small>{escape(slot.note)}</small>" if slot.note else ""

@@ -10,7 +10,7 @@ from rich.text import Text
 from tokbench.display import visible
 
 
-def table(header: Sequence[str], rows: Iterable[Iterable[Any]], right: Iterable[int] = ()) -> Table:
+def draw_table(header: Sequence[str], rows: Iterable[Iterable[Any]], right: Iterable[int] = ()) -> Table:
     """Cells stay text whatever they hold. Columns of numbers, and those in `right`, align right.
 
     A row's cells beyond the header are left out.
@@ -24,11 +24,11 @@ def table(header: Sequence[str], rows: Iterable[Iterable[Any]], right: Iterable[
     )
     drawn = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for row in cells:
-        drawn.add_row(*map(_cell, row))
+        drawn.add_row(*map(_format_cell, row))
     return drawn
 
 
-def _cell(value: Any) -> Text:
+def _format_cell(value: Any) -> Text:
     if isinstance(value, Text):
         return value
     if isinstance(value, int | float):

@@ -11,7 +11,7 @@ from tokbench.report.numbers import megabytes, percent
 _LITTLE_READ = 0.25
 
 
-def trial_json(trial: TrialResult) -> dict[str, Any]:
+def describe_trial(trial: TrialResult) -> dict[str, Any]:
     settings = trial.settings
     return {
         "equal": settings.equal,
@@ -22,13 +22,13 @@ def trial_json(trial: TrialResult) -> dict[str, Any]:
         "budget_bytes": trial.budget_bytes,
         "scored_bytes": trial.scored_bytes,
         "text_repeated": trial.most_passes > 1,
-        "notes": trial_notes(trial),
-        "models": [{"model": str(size.shape), "tokenizers": _rows(size)} for size in trial.sizes],
+        "notes": write_trial_notes(trial),
+        "models": [{"model": str(size.shape), "tokenizers": _describe_models(size)} for size in trial.sizes],
         "trends": [{"name": name} | asdict(trend) for name, trend in trial.trends.items()],
     }
 
 
-def _rows(size: SizeResult) -> list[dict[str, Any]]:
+def _describe_models(size: SizeResult) -> list[dict[str, Any]]:
     rows = []
     for name, models in size.tokenizers.items():
         figures = asdict(models)
@@ -37,7 +37,7 @@ def _rows(size: SizeResult) -> list[dict[str, Any]]:
     return rows
 
 
-def trial_notes(trial: TrialResult) -> list[str]:
+def write_trial_notes(trial: TrialResult) -> list[str]:
     """How the models were trained, and what that can't tell."""
     settings, largest = trial.settings, trial.largest
     parameters = max(each.parameters for each in largest.tokenizers.values())

@@ -9,61 +9,63 @@ from rich.text import Text
 from tokbench.display import list_first, visible
 from tokbench.inspection.audit import Audit, Entry, Found, Statistics
 from tokbench.report.columns import legible, legible_start
-from tokbench.report.tables import table
+from tokbench.report.tables import draw_table
 
 _LONGEST_LISTED = 8
 _LONGEST_EXAMPLE = 24
 _MOST_SPECIAL_TOKENS = 12
 
 
-def audit_view(name: str, audit: Audit, other: str | None = None) -> Iterator[RenderableType]:
+def draw_audit(name: str, audit: Audit, other: str | None = None) -> Iterator[RenderableType]:
     """`other` names the vocabulary of the overlap."""
-    yield from _statistics(name, audit.statistics)
-    yield _finding("Unreachable", audit.unreachable, "that their own text does not give")
-    yield _finding("Partial characters", audit.partial_characters, "that are not whole characters")
+    yield from _draw_statistics(name, audit.statistics)
+    yield _draw_finding("Unreachable", audit.unreachable, "that their own text does not give")
+    yield _draw_finding("Partial characters", audit.partial_characters, "that are not whole characters")
     if audit.missing_bytes is None:
-        yield _headed("Missing bytes", "it has no byte tokens, so it can't spell a character that it lacks")
+        yield _draw_line(
+            "Missing bytes", "it has no byte tokens, so it can't spell a character that it lacks"
+        )
     else:
         listed = " ".join(f"{byte:02X}" for byte in audit.missing_bytes)
-        yield _headed("Missing bytes", listed or "none, so it can spell any character")
+        yield _draw_line("Missing bytes", listed or "none, so it can spell any character")
     if use := audit.use:
         share = use.unused.count / audit.statistics.vocab_size
         where = f"({share:.1%}) that are not among the {use.tokens:,} of {visible(use.corpus)}"
-        yield _finding("Unused", use.unused, where)
+        yield _draw_finding("Unused", use.unused, where)
     if overlap := audit.overlap:
         other = visible(other or "the other")
-        yield _headed(
+        yield _draw_line(
             "Overlap",
             f"{overlap.shared:,} tokens shared with {other}, {overlap.jaccard:.1%} of the two together",
         )
-        yield _finding("Only here", overlap.only_here, f"that {other} lacks")
-        yield _finding("Only there", overlap.only_there, f"that only {other} has")
+        yield _draw_finding("Only here", overlap.only_here, f"that {other} lacks")
+        yield _draw_finding("Only there", overlap.only_there, f"that only {other} has")
 
 
-def search_view(found: Found) -> Iterator[RenderableType]:
+def draw_search(found: Found) -> Iterator[RenderableType]:
     header = ["Id", "Token", "Script", "Bytes"]
     if any(entry.count is not None for entry in found.entries):
         header.append("Count")
     rows = [
-        [str(each.id), legible(each.piece), each.script, spaced_hex(each), each.count]
+        [str(each.id), legible(each.piece), each.script, format_hex(each), each.count]
         for each in found.entries
     ]
     if rows:
-        yield table(header, rows, right=[0])
+        yield draw_table(header, rows, right=[0])
     more = f"; the first {len(rows):,} are shown, and --limit shows more" if found.count > len(rows) else ""
     yield Text(f"{found.count:,} found{more}.")
 
 
-def spaced_hex(entry: Entry) -> str:
+def format_hex(entry: Entry) -> str:
     return bytes.fromhex(entry.hex).hex(" ").upper()
 
 
-def _statistics(name: str, statistics: Statistics) -> Iterator[RenderableType]:
+def _draw_statistics(name: str, statistics: Statistics) -> Iterator[RenderableType]:
     size = statistics.vocab_size
-    yield _headed(visible(name), f"{visible(statistics.kind)}, {size:,} tokens")
+    yield _draw_line(visible(name), f"{visible(statistics.kind)}, {size:,} tokens")
     special = [f"{visible(token)} ({id})" for token, id in statistics.special_tokens.items()]
-    yield _headed("Special tokens", list_first(special, _MOST_SPECIAL_TOKENS) or "none")
-    yield _headed(
+    yield _draw_line("Special tokens", list_first(special, _MOST_SPECIAL_TOKENS) or "none")
+    yield _draw_line(
         "Mean length", f"{statistics.mean_characters:.2f} characters, {statistics.mean_bytes:.2f} bytes"
     )
     lengths: Counter[str] = Counter()
@@ -75,21 +77,21 @@ def _statistics(name: str, statistics: Statistics) -> Iterator[RenderableType]:
             for key, count in counts.items()
         ]
         yield Text()
-        yield table((title, "Tokens", "Share", ""), rows, right=[2])
+        yield draw_table((title, "Tokens", "Share", ""), rows, right=[2])
     yield Text()
-    yield _headed("Longest", _examples(statistics.longest))
+    yield _draw_line("Longest", _list_examples(statistics.longest))
 
 
-def _finding(title: str, found: Found, meaning: str) -> Text:
+def _draw_finding(title: str, found: Found, meaning: str) -> Text:
     if not found.count:
-        return _headed(title, "none")
+        return _draw_line(title, "none")
     more = " …" if found.count > len(found.entries) else ""
-    return _headed(title, f"{found.count:,} {meaning}\n  {_examples(found.entries)}{more}")
+    return _draw_line(title, f"{found.count:,} {meaning}\n  {_list_examples(found.entries)}{more}")
 
 
-def _examples(entries: list[Entry]) -> str:
+def _list_examples(entries: list[Entry]) -> str:
     return "  ".join(legible_start(each.piece, _LONGEST_EXAMPLE) for each in entries)
 
 
-def _headed(title: str, text: str) -> Text:
+def _draw_line(title: str, text: str) -> Text:
     return Text.assemble((f"{title}: ", "bold"), text, overflow="fold")

@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Any
 
 import crawlers
-from tokbench.conversion.exporting import runtimes
+from tokbench.conversion.exporting import list_runtimes
 from tokbench.corpus.charsets import ENCODINGS
 from tokbench.errors import TokbenchError
-from tokbench.tokenizers import load, saved_models
+from tokbench.tokenizers import list_saved_models, load
 from tokbench.trainers import Kind, kinds
 
 
-def catalogue() -> dict[str, Any]:
+def build_catalogue() -> dict[str, Any]:
     import tiktoken
 
     return {
@@ -19,7 +19,7 @@ def catalogue() -> dict[str, Any]:
         "sites": [{"name": site.name, "title": site.title, "url": site.url} for site in crawlers.sites()],
         "encodings": list(ENCODINGS),
         "tiktoken": tiktoken.list_encoding_names(),
-        "models": [_describe_model(path) for path in saved_models()],
+        "models": [_describe_model(path) for path in list_saved_models()],
     }
 
 
@@ -41,6 +41,6 @@ def _describe_model(path: Path) -> dict[str, Any]:
         "name": name,
         "kind": tokenizer.kind,
         "vocab_size": tokenizer.vocab_size,
-        "runs_in": runtimes(tokenizer),
+        "runs_in": list_runtimes(tokenizer),
         "error": None,
     }

@@ -2,7 +2,7 @@
 
 import io
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,16 +12,16 @@ from tokbench.corpus import Corpus, CorpusLike, Mixture, balance, read_corpus
 from tokbench.corpus.sources import Source
 from tokbench.errors import TokbenchError
 from tokbench.evaluation.comparison import evaluate
-from tokbench.evaluation.gold import boundary_scores, read_gold
+from tokbench.evaluation.gold import read_gold, score_boundaries
 from tokbench.evaluation.model_shape import ModelShape
 from tokbench.evaluation.scoring import Goal
 from tokbench.evaluation.size_curve import Sweep
-from tokbench.evaluation.translations import language_costs, read_translations
+from tokbench.evaluation.translations import measure_languages, read_translations
 from tokbench.files import PathLike, json_bytes, write_files
 from tokbench.ownership import REPORT, protecting_inputs
 from tokbench.report import documents
 from tokbench.report.content import Report
-from tokbench.tokenizers import Tokenizer, TokenizerLike, load_named
+from tokbench.tokenizers import Tokenizer, TokenizersLike, load_named
 from tokbench.version import __version__
 
 if TYPE_CHECKING:
@@ -75,9 +75,9 @@ class Comparison:
         return self.data
 
     def to_html(self) -> str:
-        from tokbench.report.page import comparison_html
+        from tokbench.report.page import render_comparison
 
-        return comparison_html(self.report)
+        return render_comparison(self.report)
 
     def to_csv(self) -> str:
         return documents.to_csv(self.data)
@@ -104,9 +104,9 @@ class Comparison:
 
     def view(self, full: bool = True) -> Iterator["RenderableType"]:
         """For a Rich console. Unless `full`, just the ranking and the advice."""
-        from tokbench.report.comparison import comparison_view
+        from tokbench.report.comparison import draw_comparison
 
-        return comparison_view(self.report, full)
+        return draw_comparison(self.report, full)
 
     def __str__(self) -> str:
         from rich.console import Console
@@ -120,13 +120,13 @@ class Comparison:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        from tokbench.report.rendering import framed
+        from tokbench.report.rendering import wrap_in_frame
 
-        return framed(self.to_html())
+        return wrap_in_frame(self.to_html())
 
 
 def compare(
-    tokenizers: Mapping[str, TokenizerLike] | Iterable[TokenizerLike],
+    tokenizers: TokenizersLike,
     corpus: CorpusLike | None = None,
     *,
     goal: str | Goal = "tokens",
@@ -177,8 +177,8 @@ def compare(
         title or evaluation.extent.name,
         description,
         settings=own | dict(settings or {}) | {"tokbench": __version__},
-        parallel=language_costs(named, translations, seed) if translations else None,
-        gold=boundary_scores(named, gold_words) if gold_words else None,
+        parallel=measure_languages(named, translations, seed) if translations else None,
+        gold=score_boundaries(named, gold_words) if gold_words else None,
         sweep=sweep,
     )
     sources = [source for each in [*corpora, fit, parallel, gold] if each for source in each.sources]

@@ -9,13 +9,13 @@ from urllib.parse import unquote
 
 from crawlers import CrawlError, Recipe
 from crawlers.errors import IncompleteError, NoContentsError
-from crawlers.recipe import built_in, site_names
+from crawlers.recipe import list_site_names, load_built_in
 from tokbench.corpus.recipe_file import read_recipe
 from tokbench.corpus.sources import FORMATS, PACKED_ENDINGS
 from tokbench.corpus.study_file import parsing_toml
 from tokbench.display import visible
 from tokbench.errors import TokbenchError
-from tokbench.files import PathLike, check_outputs, expanded, replacing, with_ending
+from tokbench.files import PathLike, check_outputs, expand_home, replacing, with_ending
 from tokbench.ownership import BOOK, CRAWL_JOURNAL, protecting_inputs
 from tokbench.progress import log, task
 
@@ -48,14 +48,14 @@ def crawl(
     """
     from crawlers.book import crawl_book
 
-    source, output = str(site_or_url), expanded(output)
+    source, output = str(site_or_url), expand_home(output)
     journal = with_ending(output, ".resume")
     if FORMATS.get(output.suffix.lower(), "text") != "text" or output.suffix.lower() in PACKED_ENDINGS:
         raise TokbenchError(
             f"A crawl writes plain text: name a .txt file, not {output}. `clean` converts it."
         )
     try:
-        recipe = _recipe(source, url)
+        recipe = _find_recipe(source, url)
         with replacing(output, type=BOOK) as (draft,):  # Its lock keeps other crawls from the journal too.
             check_outputs(journal, type=CRAWL_JOURNAL)
             book = crawl_book(recipe, journal, task, url=url, delay=delay, skip=skip)
@@ -70,15 +70,15 @@ def crawl(
                     "Remove that file, or choose another output."
                 )
     except NoContentsError as error:
-        raise _explained(error, "To use a local file of the book instead: tokbench run FILE.txt") from error
+        raise _explain(error, "To use a local file of the book instead: tokbench run FILE.txt") from error
     except IncompleteError as error:
         advice = (
             f"{output} was not written. Run the same command again to fetch only what is missing; a longer "
             "--delay may help. To do without a chapter, add --skip NUMBER."
         )
-        raise _explained(error, advice) from error
+        raise _explain(error, advice) from error
     except CrawlError as error:
-        raise _explained(error) from error
+        raise _explain(error) from error
     except KeyboardInterrupt:
         log.info("The same command will fetch only the rest.")
         raise
@@ -92,10 +92,10 @@ def is_site(source: str) -> bool:
         with suppress(TokbenchError), parsing_toml(Path(source)) as table:
             keys = {key.lower() for key in table}
             return "corpora" not in keys and not keys.isdisjoint({"url", "like", "links", "body"})
-    return source.lower() in site_names()
+    return source.lower() in list_site_names()
 
 
-def site_name(source: str) -> str:
+def name_site(source: str) -> str:
     """A file stem for a site, a recipe or an address that is safe on every system."""
     if _is_url(source):
         source = re.sub(r"^\w+://([^/]*@)?(www\.)?|(/index)?\.[a-z]?html?\b|#.*", "", source)
@@ -115,22 +115,22 @@ def _is_toml(source: str) -> bool:
     return source.lower().endswith(".toml") and not _is_url(source)
 
 
-def _recipe(source: str, url: str | None) -> Recipe:
+def _find_recipe(source: str, url: str | None) -> Recipe:
     if _is_url(source):
         if url:
             raise CrawlError("--url goes with a site's name or a recipe. Give just one address.")
-        return Recipe(site_name(source), url=source)
+        return Recipe(name_site(source), url=source)
     if _is_toml(source):
         recipe = read_recipe(Path(source))
         if not (recipe.url or url):
             raise CrawlError(f'The recipe {source} needs the contents page\'s address: url = "https://..."')
         return recipe
     try:
-        return built_in(source.lower())
+        return load_built_in(source.lower())
     except CrawlError as error:
         raise CrawlError(f"{error} Or give a recipe's .toml file, or a full https:// address.") from None
 
 
-def _explained(error: CrawlError, *advice: str) -> TokbenchError:
+def _explain(error: CrawlError, *advice: str) -> TokbenchError:
     """The error as one that is safe to print: it may quote a site's own words."""
     return TokbenchError("\n".join(map(visible, [*str(error).split("\n"), *advice])))

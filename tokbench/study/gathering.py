@@ -13,7 +13,7 @@ from tokbench.corpus import Corpus, read_corpus, sample_path
 from tokbench.display import counted
 from tokbench.errors import TokbenchError
 from tokbench.ownership import CLEANED_TEXT, HELD_OUT_TEXT, REPORT, RUN_TOKENIZER, TOKENIZER
-from tokbench.study.crawl import crawl, site_name
+from tokbench.study.crawl import crawl, name_site
 from tokbench.study.plan import CorpusSource, Study
 
 SAMPLE_NAME = "the bundled sample (model-written)"
@@ -37,7 +37,7 @@ def gather(study: Study, folder: Path, crawling: Mapping[str, Any]) -> list[Gath
         )
     sources: dict[str, CorpusSource] = {}
     for number, source in enumerate(study.corpora, 1):
-        stem = _stem(source)
+        stem = _choose_stem(source)
         while stem.casefold() in map(str.casefold, sources):
             stem += f"-{number}"
         sources[stem] = source
@@ -69,7 +69,7 @@ def _crawl(source: CorpusSource, folder: Path, stem: str, crawling: Mapping[str,
     book = crawl(source.places, folder / "data" / f"{stem}.raw.txt", **crawling)
     corpus = read_corpus(book.output, encoding="utf-8", documents=source.reading.get("documents"))
     extent = counted(book.chapters, "chapter") + ("" if book.whole else ", not the whole book")
-    corpus.name = f"{site_name(source.places)} ({extent}, from {book.url})"
+    corpus.name = f"{name_site(source.places)} ({extent}, from {book.url})"
     return corpus
 
 
@@ -99,10 +99,10 @@ def _is_output(folder: Path, stem: str, file: Path) -> bool:
     return False
 
 
-def _stem(source: CorpusSource) -> str:
+def _choose_stem(source: CorpusSource) -> str:
     if source.type == "sample":
         return "sample"
     if source.type == "site":
-        return site_name(source.places)
+        return name_site(source.places)
     name = Path(source.places).name if isinstance(source.places, str | os.PathLike) else ""
     return re.sub(r"[^\w-]+", "_", name.partition(".")[0]).strip("_-")[:50] or "corpus"

@@ -13,7 +13,7 @@ from tokbench.files import Output, check_outputs, replacing_outputs
 from tokbench.ownership import HELD_OUT_TEXT, REPORT, RUN_TOKENIZER
 from tokbench.progress import log
 from tokbench.study.compare import Comparison
-from tokbench.tokenizers import Tokenizer, saved_models
+from tokbench.tokenizers import Tokenizer, list_saved_models
 from tokbench.tokenizers.base import saved_paths
 from tokbench.tokenizers.metadata import read_metadata
 
@@ -24,7 +24,7 @@ def check_models_and_report(folder: Path, names: Iterable[str]) -> None:
         check_outputs(*saved_paths(folder / "models" / f"{name}.model"), type=RUN_TOKENIZER)
 
 
-def held_out_path(folder: Path, stem: str, test: Corpus) -> Path:
+def choose_held_out_path(folder: Path, stem: str, test: Corpus) -> Path:
     as_lines = all(text.find("\n") in (-1, len(text) - 1) for text in test)
     return folder / "data" / f"{stem}.test.{'txt' if as_lines else 'jsonl'}"
 
@@ -62,7 +62,7 @@ def note_leftovers(models: Path, trained: dict[str, Tokenizer]) -> None:
     """Name the saved tokenizers that could be mistaken for this run's."""
     texts = [tokenizer.meta.corpus.hash for tokenizer in trained.values() if tokenizer.meta.corpus]
     leftovers = []
-    for path in saved_models(models):
+    for path in list_saved_models(models):
         with suppress(TokbenchError, OSError):
             fingerprint = hashlib.sha256(path.read_bytes()).hexdigest()
             saved = read_metadata(path.with_suffix(".meta.json"), fingerprint)

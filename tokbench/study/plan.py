@@ -9,14 +9,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from tokbench.checks import choice
+from tokbench.checks import match_choice
 from tokbench.corpus import CorpusLike, Mixture
 from tokbench.corpus.mixture import check_weights
 from tokbench.corpus.reading import is_toml, list_places
 from tokbench.corpus.sources import is_file_url, is_url
 from tokbench.corpus.study_file import StudyCorpora, parsing_toml, resolve
 from tokbench.errors import TokbenchError
-from tokbench.files import expanded
+from tokbench.files import expand_home
 from tokbench.study.crawl import is_site
 from tokbench.trainers import get_kind
 from tokbench.trainers.kind import check_size, share_out
@@ -93,7 +93,7 @@ def plan_study(source: CorpusLike | None, reading: Mapping[str, Any]) -> Study:
     else:
         corpora = [_identify(places[0] if len(places) == 1 else places, reading)]
     if len(corpora) == 1 and corpora[0].type == "study":
-        return read_study(expanded(corpora[0].places), reading)
+        return read_study(expand_home(corpora[0].places), reading)
     return Study(corpora, [Candidate(kind, kind, {}) for kind in DEFAULT_KINDS])
 
 
@@ -142,7 +142,7 @@ def _build_study(file: _StudyFile, folder: Path, reading: Mapping[str, Any]) -> 
     if len({name.casefold() for name in names}) < len(names):
         raise TokbenchError("Two kinds have the same name. Give one of them its own `name`.")
     for name in file.options:
-        choice("name in [options]", name, names)
+        match_choice("name in [options]", name, names)
     sizes, models = sorted(set(file.sizes)), [_resolve_model(name, folder) for name in file.tokenizers]
     return Study(corpora, candidates, sizes, models, file.clean, file.seed, file.goal, from_file=True)
 

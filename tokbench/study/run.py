@@ -8,28 +8,33 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tokbench.checks import as_list, choice
+from tokbench.checks import as_list, match_choice
 from tokbench.cleaning import CleaningReport
 from tokbench.corpus import Corpus, CorpusLike, Mixture, balance, hold_out, mix
 from tokbench.corpus.split import HeldOutSplit
 from tokbench.errors import TokbenchError
 from tokbench.evaluation.model_shape import ModelShape
-from tokbench.evaluation.registry import goals
-from tokbench.files import PathLike, check_outputs, expanded
+from tokbench.evaluation.registry import list_goals
+from tokbench.files import PathLike, check_outputs, expand_home
 from tokbench.inspection.segments import Segmentation, segment
 from tokbench.neural.settings import TrialSettings
 from tokbench.ownership import HELD_OUT_TEXT, protecting_inputs, record_hashes
 from tokbench.progress import log, without_repeats
 from tokbench.study.compare import Comparison, compare
 from tokbench.study.gathering import gather
-from tokbench.study.outputs import check_models_and_report, held_out_path, note_leftovers, write_outputs
+from tokbench.study.outputs import (
+    check_models_and_report,
+    choose_held_out_path,
+    note_leftovers,
+    write_outputs,
+)
 from tokbench.study.plan import Study, plan_study
-from tokbench.study.sweep import sweep_of_run
+from tokbench.study.sweep import sweep_run
 from tokbench.study.trials import with_trial
 from tokbench.tokenizers import Tokenizer, TokenizerLike, load, load_named
 from tokbench.trainers import get_kind
 from tokbench.trainers.kind import check_size
-from tokbench.trainers.training import Training, memory_limit, run_all, suitable_size
+from tokbench.trainers.training import Training, choose_size, resolve_memory_limit, run_all
 
 SAMPLE_SENTENCE = "红楼梦是中国古典文学的瑰宝。"
 
@@ -85,16 +90,16 @@ def run(
     study = plan_study(source, reading or {})
     study.choose_kinds(as_list(kinds or ()), options or {})
     study.clean = clean or study.clean
-    study.goal = choice("goal", goal or study.goal, goals())
+    study.goal = match_choice("goal", goal or study.goal, list_goals())
     if vocab_size is not None:
         study.sizes = [check_size(vocab_size)]
     if seed is not None:
         study.seed = seed
 
     # All that can fail quickly comes before the crawl and the training.
-    folder, limit = expanded(output), memory_limit(max_memory)
+    folder, limit = expand_home(output), resolve_memory_limit(max_memory)
     shape = None if model is None else ModelShape.parse(model)
-    trial_settings = TrialSettings.checked(seed=study.seed) if trial else None
+    trial_settings = TrialSettings.parse(seed=study.seed) if trial else None
     given = load_named([*study.tokenizers, *tokenizers])
     names = [name for name, _, _ in study.trainings()]
     check_models_and_report(folder, names)
@@ -105,11 +110,11 @@ def run(
     train, test = split.train, balance(split.test, study.seed, "scoring", logging.INFO)
     description = _describe(split, test)
     log.info("Corpus: %s. %s", train.name, description)
-    held_out = held_out_path(folder, gathered[0].stem if len(gathered) == 1 else "study", test)
+    held_out = choose_held_out_path(folder, gathered[0].stem if len(gathered) == 1 else "study", test)
     check_outputs(held_out, type=HELD_OUT_TEXT)
     check_models_and_report(folder, names)  # Again, now that the corpora count as inputs.
 
-    study.sizes = study.sizes or [suitable_size(train)]
+    study.sizes = study.sizes or [choose_size(train)]
     models = folder / "models"
     trained = _train_all(study, train, limit, models)
     scored = trained | {f"{name} (given)" if name in trained else name: each for name, each in given.items()}
@@ -128,8 +133,8 @@ def run(
         description=description,
         settings={key: value for key, value in settings.items() if value},
     )
-    comparison = _marked_held_out(comparison, trained)
-    curve = sweep_of_run(study, trained, train, test, limit, shape)
+    comparison = _mark_held_out(comparison, trained)
+    curve = sweep_run(study, trained, train, test, limit, shape)
     if curve.points:
         comparison = comparison.with_report(sweep=curve)
 
@@ -143,7 +148,7 @@ def run(
     return Run(comparison, trained, cleanings, sentence, held_out, models, folder / "report.html")
 
 
-def _marked_held_out(comparison: Comparison, trained: dict[str, Tokenizer]) -> Comparison:
+def _mark_held_out(comparison: Comparison, trained: dict[str, Tokenizer]) -> Comparison:
     """The split is exact, whereas the estimate of overlap takes the lines of a template for copies."""
     evaluation = comparison.report.evaluation
     results = [

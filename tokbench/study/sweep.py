@@ -71,7 +71,7 @@ def sweep(
     return result
 
 
-def sweep_of_run(
+def sweep_run(
     study: Study,
     trained: Mapping[str, Tokenizer],
     train: Corpus,
@@ -86,7 +86,7 @@ def sweep_of_run(
         known = {trained[name].vocab_size: trained[name] for name in names if name in trained}
         sizes = sorted(known)
         if len(study.sizes) == 1 and sizes:
-            sizes = _sizes_around(trained[candidate.name], train, shape)
+            sizes = _choose_sizes(trained[candidate.name], train, shape)
         if sizes:
             plan = partial(
                 Training.plan, kind, train, options=candidate.options, max_memory=memory, seed=study.seed
@@ -95,7 +95,7 @@ def sweep_of_run(
     return result
 
 
-def _sizes_around(tokenizer: Tokenizer, train: Corpus, shape: ModelShape | None) -> list[int]:
+def _choose_sizes(tokenizer: Tokenizer, train: Corpus, shape: ModelShape | None) -> list[int]:
     if tokenizer.kind in _NESTED and tokenizer.byte_bpe:
         factors = [eighths / 8 for eighths in range(1, 9)]
     elif tokenizer.kind in ("superword", "unigram") and (shape or train.fits(_QUICK_TO_TRAIN_BYTES)):
@@ -105,10 +105,10 @@ def _sizes_around(tokenizer: Tokenizer, train: Corpus, shape: ModelShape | None)
     if shape:  # The size that suits the model may well be larger.
         factors += [2, 4]
     sizes = (int(tokenizer.vocab_size * factor) for factor in factors)
-    return [size for size in sizes if size >= _least_size(tokenizer)]
+    return [size for size in sizes if size >= _count_unmerged(tokenizer)]
 
 
-def _least_size(tokenizer: Tokenizer) -> int:
+def _count_unmerged(tokenizer: Tokenizer) -> int:
     """What is left of a byte-level BPE without its merges, or 0 for any other tokenizer."""
     return tokenizer.vocab_size - len(tokenizer.byte_bpe.merges) if tokenizer.byte_bpe else 0
 
@@ -141,7 +141,7 @@ class _Curve:
         for size in sizes:
             if (tokenizer := self._train(size)) is not None:
                 usage = count_usage(tokenizer, self.test, round_trip=True)
-                yield self._point(tokenizer.vocab_size, usage.tokens, usage)
+                yield self._make_point(tokenizer.vocab_size, usage.tokens, usage)
                 if tokenizer.vocab_size < size:
                     return  # The text supports no more.
 
@@ -150,7 +150,7 @@ class _Curve:
 
         Undoing the last merge turns each use of its token into two, which is exactly the next size down.
         """
-        usage, least = count_usage(largest, self.test, round_trip=True), _least_size(largest)
+        usage, least = count_usage(largest, self.test, round_trip=True), _count_unmerged(largest)
         if sizes[0] < least:
             log.warning("Left out %s's sizes under %d, the least that works.", self.name, least)
         uses, totals = usage.counts.tolist(), [usage.tokens]
@@ -159,7 +159,7 @@ class _Curve:
             uses[right] += uses[merged]
             totals.append(totals[-1] + uses[merged])
         for size in sorted({min(size, largest.vocab_size) for size in sizes if size >= least}):
-            yield self._point(size, totals[largest.vocab_size - size], usage)
+            yield self._make_point(size, totals[largest.vocab_size - size], usage)
 
     def _train_together(self, sizes: list[int]) -> None:
         """For a kind that can make all the sizes, from the largest down, in one training."""
@@ -177,5 +177,5 @@ class _Curve:
                 log.warning("Left out: %s", error)
         return self.known.get(size)
 
-    def _point(self, size: int, tokens: int, usage: Usage) -> Point:
+    def _make_point(self, size: int, tokens: int, usage: Usage) -> Point:
         return Point(self.name, size, tokens, ratio(usage.bytes, tokens), not usage.changed_blocks)

@@ -1,17 +1,17 @@
 """`tokbench.trial`: a comparison whose ranks come from small language models."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tokbench.corpus import Corpus, CorpusLike, balance, hold_out, read_corpus
 from tokbench.neural.settings import DEFAULT_CONTEXT, DEFAULT_SEEDS, TrialSettings
 from tokbench.study.compare import Comparison, compare, read_parts
-from tokbench.tokenizers import TokenizerLike, load_named
+from tokbench.tokenizers import TokenizersLike, load_named
 
 
 def trial(
-    tokenizers: Mapping[str, TokenizerLike] | Iterable[TokenizerLike],
+    tokenizers: TokenizersLike,
     corpus: CorpusLike,
     *,
     test: CorpusLike | None = None,
@@ -30,7 +30,7 @@ def trial(
     size or several, such as "64x2". `budget` is how much text to train on, such as "20MB", and `context` is
     in bytes. `settings` only go into the report.
     """
-    choices = TrialSettings.checked(
+    choices = TrialSettings.parse(
         equal=equal, model=model, seeds=seeds, budget=budget, context=context, device=device, seed=seed
     )
     named, whole = load_named(tokenizers), read_corpus(corpus)

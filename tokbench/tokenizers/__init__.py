@@ -3,7 +3,7 @@
 from tokbench.tokenizers.base import Token, Tokenizer
 from tokbench.tokenizers.config import Config
 from tokbench.tokenizers.json_tokenizer import JsonTokenizer
-from tokbench.tokenizers.loading import TokenizerLike, load, load_named, saved_models
+from tokbench.tokenizers.loading import TokenizerLike, TokenizersLike, list_saved_models, load, load_named
 
 __all__ = [
     "Config",
@@ -11,7 +11,8 @@ __all__ = [
     "Token",
     "Tokenizer",
     "TokenizerLike",
+    "TokenizersLike",
+    "list_saved_models",
     "load",
     "load_named",
-    "saved_models",
 ]

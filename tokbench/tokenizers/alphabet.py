@@ -28,24 +28,24 @@ def all_to_alphabet(tokens: Sequence[bytes]) -> list[str]:
     return [joined[start:end] for start, end in pairwise(offsets_of(lengths_of(tokens)).tolist())]
 
 
-def all_spelt_bytes(tokens: Sequence[str]) -> list[bytes]:
-    """`spelt_bytes` for a whole vocabulary. Few tokens are outside the alphabet, so it goes in parts."""
+def parse_spellings(tokens: Sequence[str]) -> list[bytes]:
+    """`parse_spelling` for a whole vocabulary. Few tokens are outside the alphabet, so it goes in parts."""
     spelt: list[bytes] = []
     for first in range(0, len(tokens), _AT_ONCE):
         part = tokens[first : first + _AT_ONCE]
-        if joined := spelt_bytes("".join(part)):
+        if joined := parse_spelling("".join(part)):
             spelt += [joined[start:end] for start, end in pairwise(offsets_of(lengths_of(part)).tolist())]
         else:
-            spelt += map(spelt_bytes, part)
+            spelt += map(parse_spelling, part)
     return spelt
 
 
 def from_alphabet(token: str) -> bytes:
     """The bytes that a token stands for. As in Hugging Face, one outside the alphabet is plain text."""
-    return spelt_bytes(token) or token.encode()
+    return parse_spelling(token) or token.encode()
 
 
-def spelt_bytes(token: str) -> bytes:
+def parse_spelling(token: str) -> bytes:
     """Empty for a token outside the alphabet."""
     try:
         return codecs.charmap_encode(token, "strict", _FROM_ALPHABET)[0]

@@ -179,11 +179,11 @@ class Tokenizer(TokenTable):
             ids = self.encode_with_special(text) if special else self.encode_text(text)
         if not (bos or eos):
             return ids
-        before, after = self._ends(bos, eos)
+        before, after = self._find_ends(bos, eos)
         return before + ids + after
 
     def decode(self, ids: Iterable[int], *, skip_special: bool = False) -> str:
-        checked = self._checked(ids, skip_special)
+        checked = self._check_ids(ids, skip_special)
         if len(checked) >= _LONG_TEXT and (decoder := self.decoder_for(len(checked))):
             return decoder.decode(TokenBatch.of([checked]), self.decode_ids)[0]
         return self.decode_ids(checked)
@@ -204,7 +204,7 @@ class Tokenizer(TokenTable):
             raise TokbenchError("encode_batch takes a list of texts. For one text, use encode.")
         listed = texts if isinstance(texts, TextBlock | list) else list(texts)
         size = len(listed.data) if isinstance(listed, TextBlock) else sum(map(len, listed))
-        if sampling := Sampling.checked(dropout, alpha, seed):
+        if sampling := Sampling.parse(dropout, alpha, seed):
             batch = sampling.encode(self, _as_block(listed), special)
         elif pipeline := self.pipeline_for(size):
             batch = pipeline.encode(listed, special)
@@ -212,7 +212,7 @@ class Tokenizer(TokenTable):
             batch = TokenBatch.of([self.encode_with_special(text) for text in _as_block(listed)])
         else:
             batch = self.encode_block(_as_block(listed)) if len(listed) else TokenBatch.of([])
-        return surround(batch, *self._ends(bos, eos)) if bos or eos else batch
+        return surround(batch, *self._find_ends(bos, eos)) if bos or eos else batch
 
     def encode_padded(
         self,
@@ -225,7 +225,7 @@ class Tokenizer(TokenTable):
         side: str | None = None,
     ) -> PaddedBatch:
         """Rows of one length, and their mask. A text cut to `max_length` keeps its `bos` and `eos`."""
-        before, after = self._ends(bos, eos)
+        before, after = self._find_ends(bos, eos)
         batch = self.encode_batch(texts, special)
         if max_length is not None:
             check_whole(len(before + after), max_length=max_length)
@@ -237,7 +237,7 @@ class Tokenizer(TokenTable):
         self, batch: TokenBatch | Iterable[Iterable[int]], *, skip_special: bool = False
     ) -> list[str]:
         if skip_special or not isinstance(batch, TokenBatch):
-            batch = TokenBatch.of([self._checked(ids, skip_special) for ids in batch])
+            batch = TokenBatch.of([self._check_ids(ids, skip_special) for ids in batch])
         if len(batch.ids):
             self._check_id(int(batch.ids.min()))
             self._check_id(int(batch.ids.max()))

@@ -60,7 +60,7 @@ class LibraryTokenizer(Tokenizer):
         return self.model.unk_id
 
     def _pays(self, tables: str, size: int) -> bool:
-        """A short text never waits for Numba."""
+        """Whether `size` justifies loading Numba and building these `tables`, if that is still to do."""
         if tables in vars(self):
             return size >= _WORTH_CALLING
         return size >= (_WORTH_BUILDING if "tokbench.engine.jit" in sys.modules else _WORTH_LOADING)

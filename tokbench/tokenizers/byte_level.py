@@ -22,7 +22,7 @@ from tokbench.tokenizers.alphabet import (
     all_to_alphabet,
     from_alphabet,
 )
-from tokbench.tokenizers.model import BPE, Model, as_added, by_id, without_collector
+from tokbench.tokenizers.model import BPE, Model, as_added, list_by_id, without_collector
 from tokbench.tokenizers.steps import ByteLevel, Digits, Split, Step
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class ByteLevelBPE:
         """
         if not isinstance(model, BPE) or model.scores or model.normalizer or model.ordinary_added_tokens:
             return None
-        split, special = plain_split(model), model.special_tokens
+        split, special = find_plain_split(model), model.special_tokens
         if split is None or len(model.tokens) > MOST_TOKENS or not model.ids.keys() >= set(BYTE_ALPHABET):
             return None
         tokens, merges = model.vocab_bytes + [b""] * (len(model.tokens) - len(model.vocab)), model.merge_ids
@@ -78,14 +78,14 @@ class ByteLevelBPE:
     @classmethod
     def from_ranks(cls, ranks: dict[bytes, int], pattern: str) -> "ByteLevelBPE":
         """tiktoken's vocabulary, in which a token's id is its rank."""
-        from tokbench.engine.bpe.ranks import merges_of_ranks
+        from tokbench.engine.bpe.ranks import recover_merges
         from tokbench.engine.strings import ByteStrings
 
-        tokens = by_id(ranks, b"")
+        tokens = list_by_id(ranks, b"")
         ids = np.flatnonzero(lengths_of(tokens))
         if len(ids) < len(ranks) or not all(bytes([byte]) in ranks for byte in range(256)):
             raise TokbenchError("A rank file needs a token for each of the 256 bytes, and no rank twice.")
-        merges = merges_of_ranks(ByteStrings.of(tokens).select(ids), ids, ids)
+        merges = recover_merges(ByteStrings.of(tokens).select(ids), ids, ids)
         return cls(tokens, merges, (pattern,), ignore_merges=256 + len(merges) < len(ranks))
 
     @without_collector()
@@ -101,7 +101,7 @@ class ByteLevelBPE:
         return BPE(
             vocab=vocab,
             added_tokens=as_added(special_tokens),
-            pre_tokenizer=byte_level_steps(self.split),
+            pre_tokenizer=make_byte_level_steps(self.split),
             decoder=(ByteLevel(),),
             merges=merges,
             ignore_merges=self.ignore_merges,
@@ -127,7 +127,7 @@ class ByteLevelBPE:
         """
         if count <= 0:
             return []
-        from tokbench.engine.bpe.training import Limits, next_merges
+        from tokbench.engine.bpe.training import Limits, learn_merges
         from tokbench.engine.counting import count_pre_tokens
         from tokbench.engine.sharding import encode_pre_tokens
 
@@ -136,7 +136,7 @@ class ByteLevelBPE:
         encode = None
         if len(self.merges) or self.ignore_merges:
             encode = partial(encode_pre_tokens, encode=self.encoder.encode_shard)
-        merges = next_merges(count_pre_tokens(corpus, self.split), self.tokens, encode, reserved, limits)
+        merges = learn_merges(count_pre_tokens(corpus, self.split), self.tokens, encode, reserved, limits)
         lefts, rights = merges.T.tolist()
         return list(zip(lefts, rights, range(len(self.tokens), MOST_TOKENS), strict=False))
 
@@ -160,12 +160,12 @@ class ByteLevelBPE:
         return {name: value for name, value in vars(self).items() if name != "encoder"}
 
 
-def byte_level_steps(split: patterns.Patterns, add_prefix_space: bool = False) -> tuple[Step, ...]:
+def make_byte_level_steps(split: patterns.Patterns, add_prefix_space: bool = False) -> tuple[Step, ...]:
     """The pre-tokenizer that makes this split."""
     # ByteLevel has GPT-2's pattern built in.
     ends_in_gpt2 = bool(split) and split[-1] in (patterns.GPT2, patterns.TIKTOKEN_GPT2)
     others = split[:-1] if ends_in_gpt2 else split
-    steps = [Split(patterns.for_oniguruma(pattern)) for pattern in others]
+    steps = [Split(patterns.to_oniguruma(pattern)) for pattern in others]
     return *steps, ByteLevel(add_prefix_space, use_regex=ends_in_gpt2)
 
 
@@ -174,7 +174,7 @@ def require(condition: Any) -> None:
         raise NotCompiledError
 
 
-def plain_split(model: BPE) -> patterns.Patterns | None:
+def find_plain_split(model: BPE) -> patterns.Patterns | None:
     """The split of a byte-level BPE that has a plain one, whatever its normalizer and added tokens."""
     match model.pre_tokenizer:
         case [*steps, ByteLevel(add_prefix_space=False) as byte_level] if not model.has_affixes:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tokbench.arrays import Offsets, TextBlock, TokenBatch, code_points, offsets_of
 from tokbench.tokenizers.model import CharLevel, as_added
 from tokbench.tokenizers.spans import character_offsets
-from tokbench.tokenizers.steps import Named, Replace, Step, one_of, substitute
+from tokbench.tokenizers.steps import Named, Replace, Step, match_any, substitute
 from tokbench.tokenizers.vocabulary import Units, VocabularyTokenizer
 
 # Python lowers Σ to ς at the end of a word, and Hugging Face's Lowercase doesn't.
@@ -21,7 +21,7 @@ class CharTokenizer(VocabularyTokenizer):
         return re.sub("  +", " ", text) if self.rules.letters_only else text
 
     def cut(self, block: TextBlock) -> Units:
-        codes, offsets, _ = self._characters(block)
+        codes, offsets, _ = self._prepare(block)
         indices = codes.astype(np.intp)
         first = np.full(int(codes.max(initial=0)) + 1, len(codes), np.int32)
         np.minimum.at(first, indices, np.arange(len(codes), dtype=np.int32))
@@ -30,7 +30,7 @@ class CharTokenizer(VocabularyTokenizer):
         return Units(list(map(chr, types.tolist())), TokenBatch(first.take(indices), offsets))
 
     def spans(self, block: TextBlock, units: Units) -> tuple[Offsets, Offsets]:
-        edges, kept = character_offsets(block), self._characters(block)[2]
+        edges, kept = character_offsets(block), self._prepare(block)[2]
         return edges[:-1][kept], edges[1:][kept]
 
     def decode_ids(self, ids: list[int]) -> str:
@@ -44,11 +44,11 @@ class CharTokenizer(VocabularyTokenizer):
         if self.rules.letters_only:
             steps.append(substitute(r"[^\p{L}\p{M}]+", " "))
         if left_out := [unit for unit in self.rules.left_out if len(unit) == 1]:
-            steps.append(substitute(one_of(left_out), ""))
+            steps.append(substitute(match_any(left_out), ""))
         added = as_added(self.special_tokens)
         return CharLevel(vocab=self.tokens, added_tokens=added, normalizer=tuple(steps), unk_id=self.unk_id)
 
-    def _characters(self, block: TextBlock) -> tuple[NDArray[np.uint32], Offsets, NDArray[np.bool_] | slice]:
+    def _prepare(self, block: TextBlock) -> tuple[NDArray[np.uint32], Offsets, NDArray[np.bool_] | slice]:
         """The prepared text's code points, their document offsets, and which characters they are."""
         # Σ lowers by its place in a word, which must not depend on the next document.
         text = "".join(map(self.rules.prepare, block)) if self.rules.lowercase else block.data.decode()

@@ -1,6 +1,6 @@
 """Render a chat, and find the assistant's turns in the text.
 
-What the text must remember is written into it as lone surrogates, which no valid text holds.
+Turns and typed markers are marked in the text with lone surrogates, which no valid text holds.
 """
 
 import re
@@ -11,7 +11,7 @@ from typing import Any
 
 from tokbench.arrays import count_shared
 from tokbench.corpus.chats import Chat, ChatError, Message
-from tokbench.errors import TokbenchError, explained
+from tokbench.errors import TokbenchError, explaining
 from tokbench.tokenizers.base import compile_symbols
 from tokbench.tokenizers.sandbox import GENERATION_EDGE, compile_template
 
@@ -37,12 +37,12 @@ class ChatTemplate:
         self, source: str, variables: Mapping[str, str], special: Collection[str], added: Collection[str]
     ) -> None:
         self.has_generation_tags = bool(re.search(r"\{%[-+]?\s*generation\s*[-+]?%\}", source))
-        with explained(lambda why: TokbenchError(f"The chat template is not valid Jinja: {why}")):
+        with explaining(lambda why: TokbenchError(f"The chat template is not valid Jinja: {why}")):
             compile_template(source)
         self.source, self.variables = source, variables
         frames = ["", ""]
         with suppress(ChatError):  # The chats that it refuses will say why.
-            frames = self._render(_outline_chat(("user", "assistant") * 2)).split(_STAND_IN)
+            frames = self._render(_make_outline(("user", "assistant") * 2)).split(_STAND_IN)
         # The last answer's frame is left out: it may hold tokens, such as <think>, that answers hold too.
         history = _STAND_IN.join(frames[:-3] + frames[-1:])
         self.frame_markers = sorted(name for name in {*special, *added} if name in history)
@@ -61,8 +61,8 @@ class ChatTemplate:
         text = self._render(chat, add_generation_prompt)
         # Finding the turns takes several renderings, so it is done once for each sequence of roles.
         is_plain = not self.has_generation_tags or all(len(message) == 2 for message in chat.messages)
-        if is_plain and not chat.tools and not _answers(chat, weight=0):
-            outline = self._outline(tuple([message["role"] for message in chat.messages]))
+        if is_plain and not chat.tools and not _find_answers(chat, weight=0):
+            outline = self._build_outline(tuple([message["role"] for message in chat.messages]))
             contents = [message["content"] for message in chat.messages]
             for filling in (contents, map(str.strip, contents)):
                 marked = outline.format(*filling)
@@ -90,9 +90,9 @@ class ChatTemplate:
         return _find_first_characters([name for name in self.markers if not _ANSWER_TAG.fullmatch(name)])
 
     @lru_cache(_OUTLINES_KEPT)  # noqa: B019 (a template is small)
-    def _outline(self, roles: tuple[str, ...]) -> str:
+    def _build_outline(self, roles: tuple[str, ...]) -> str:
         """A format string: the marked text of a chat with these roles, and a field for each content."""
-        chat = _outline_chat(roles)
+        chat = _make_outline(roles)
         try:
             marked = self._mark_turns(chat, self._render(chat), False)
         except ChatError:
@@ -133,37 +133,39 @@ class ChatTemplate:
 
     def _mark_turns(self, chat: Chat, text: str, add_generation_prompt: bool) -> str:
         sections, done = [], 0
-        for start, end in self._learnt_turns(chat, text, add_generation_prompt):
+        for start, end in self._find_learnt_turns(chat, text, add_generation_prompt):
             start = max(start, done)
             sections.append(text[done:start])
             done = max(end, start)
             sections.append(text[start:done])
         return EDGE.join([*sections, text[done:]])
 
-    def _learnt_turns(self, chat: Chat, text: str, add_generation_prompt: bool) -> list[tuple[int, int]]:
+    def _find_learnt_turns(self, chat: Chat, text: str, add_generation_prompt: bool) -> list[tuple[int, int]]:
         if not self.has_generation_tags:
-            return list(self._inferred_turns(chat, text, add_generation_prompt, weight=1))
+            return list(self._infer_turns(chat, text, add_generation_prompt, weight=1))
         # A generation block doesn't say which message it is of, so its place has to.
-        skipped = list(self._inferred_turns(chat, text, add_generation_prompt, weight=0))
+        skipped = list(self._infer_turns(chat, text, add_generation_prompt, weight=0))
         return [
             (start, end)
-            for start, end in self._tagged_turns(chat, text, add_generation_prompt)
+            for start, end in self._find_tagged_turns(chat, text, add_generation_prompt)
             if not any(start < skip_end and skip_start < end for skip_start, skip_end in skipped)
         ]
 
-    def _tagged_turns(self, chat: Chat, text: str, add_generation_prompt: bool) -> Iterator[tuple[int, int]]:
+    def _find_tagged_turns(
+        self, chat: Chat, text: str, add_generation_prompt: bool
+    ) -> Iterator[tuple[int, int]]:
         sections, end = self._render(chat, add_generation_prompt, EDGE).split(EDGE), 0
         for before, turn in zip(sections[::2], sections[1::2], strict=False):
             start = end + len(before)
             end = start + len(turn)
             is_closed = any(map(turn.rstrip().endswith, self.markers))
-            yield start, end if is_closed else self._through_end_token(text, end, end)
+            yield start, end if is_closed else self._skip_end_token(text, end, end)
 
-    def _inferred_turns(
+    def _infer_turns(
         self, chat: Chat, text: str, add_generation_prompt: bool, weight: int
     ) -> Iterator[tuple[int, int]]:
         """A turn is the stretch of the text that changes when its message does, and the end token."""
-        for index in _answers(chat, weight):
+        for index in _find_answers(chat, weight):
             changed = list(chat.messages)
             changed[index] = {"role": "assistant", "content": EDGE}
             try:
@@ -179,9 +181,9 @@ class ChatTemplate:
                 )
                 end = max(end - 1, start)  # Inside the end token, so that the next marker isn't taken for it.
             earlier = chat._replace(messages=chat.messages[:index])
-            yield self._after_prompt(text, start, earlier), self._through_end_token(text, start, end)
+            yield self._skip_prompt(text, start, earlier), self._skip_end_token(text, start, end)
 
-    def _after_prompt(self, text: str, start: int, earlier: Chat) -> int:
+    def _skip_prompt(self, text: str, start: int, earlier: Chat) -> int:
         """Where a model begins to write, which may be before the message's own text, as with a space."""
         earlier = earlier._replace(messages=[message | {"content": EDGE} for message in earlier.messages])
         try:
@@ -196,7 +198,7 @@ class ChatTemplate:
             return start
         return found + len(header)
 
-    def _through_end_token(self, text: str, start: int, end: int) -> int:
+    def _skip_end_token(self, text: str, start: int, end: int) -> int:
         for marker in self.pattern.finditer(text, start):
             if text[end : marker.start()].strip():
                 break
@@ -207,7 +209,7 @@ class ChatTemplate:
         return end + len(self._closing) if text.startswith(self._closing, end) else end
 
 
-def _answers(chat: Chat, weight: int) -> list[int]:
+def _find_answers(chat: Chat, weight: int) -> list[int]:
     """The places of the assistant's messages with this weight. One of weight 0 is not to be learnt."""
     return [
         index
@@ -216,7 +218,7 @@ def _answers(chat: Chat, weight: int) -> list[int]:
     ]
 
 
-def _outline_chat(roles: tuple[str, ...]) -> Chat:
+def _make_outline(roles: tuple[str, ...]) -> Chat:
     return Chat([{"role": role, "content": f"{_STAND_IN}{n}{_STAND_IN}"} for n, role in enumerate(roles)])
 
 

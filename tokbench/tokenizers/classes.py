@@ -5,12 +5,14 @@ from typing import Any
 from tokbench.tokenizers.config import END_OF_TEXT, ROLES
 
 
-def _roles(**names: str) -> dict[str, str | None]:
+def _assign_roles(**names: str) -> dict[str, str | None]:
     return {f"{role}_token": names.get(role) for role in ROLES}
 
 
-_BERT = _roles(unk="[UNK]", sep="[SEP]", pad="[PAD]", cls="[CLS]", mask="[MASK]")
-_ROBERTA = _roles(bos="<s>", eos="</s>", unk="<unk>", sep="</s>", pad="<pad>", cls="<s>", mask="<mask>")
+_BERT = _assign_roles(unk="[UNK]", sep="[SEP]", pad="[PAD]", cls="[CLS]", mask="[MASK]")
+_ROBERTA = _assign_roles(
+    bos="<s>", eos="</s>", unk="<unk>", sep="</s>", pad="<pad>", cls="<s>", mask="<mask>"
+)
 _BERT_WITH_ENDS = _BERT | {"bos_token": "[CLS]", "eos_token": "[SEP]"}
 _WITH_SEGMENTS = {"model_input_names": ["input_ids", "token_type_ids", "attention_mask"]}
 _ON_THE_LEFT = {"padding_side": "left"}
@@ -21,17 +23,17 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "CamembertTokenizer": _ROBERTA,
     "DebertaV2Tokenizer": _BERT_WITH_ENDS | _WITH_SEGMENTS,
     "DistilBertTokenizer": _BERT,
-    "GPT2Tokenizer": _roles(bos=END_OF_TEXT, eos=END_OF_TEXT, unk=END_OF_TEXT),
-    "GemmaTokenizer": _roles(bos="<bos>", eos="<eos>", unk="<unk>", pad="<pad>", mask="<mask>")
+    "GPT2Tokenizer": _assign_roles(bos=END_OF_TEXT, eos=END_OF_TEXT, unk=END_OF_TEXT),
+    "GemmaTokenizer": _assign_roles(bos="<bos>", eos="<eos>", unk="<unk>", pad="<pad>", mask="<mask>")
     | _ON_THE_LEFT,
-    "LlamaTokenizer": _roles(bos="<s>", eos="</s>", unk="<unk>") | _ON_THE_LEFT,
+    "LlamaTokenizer": _assign_roles(bos="<s>", eos="</s>", unk="<unk>") | _ON_THE_LEFT,
     "MPNetTokenizer": _ROBERTA | {"unk_token": "[UNK]"},
-    "Qwen2Tokenizer": _roles(eos=END_OF_TEXT, unk=END_OF_TEXT, pad=END_OF_TEXT),
+    "Qwen2Tokenizer": _assign_roles(eos=END_OF_TEXT, unk=END_OF_TEXT, pad=END_OF_TEXT),
     "RobertaTokenizer": _ROBERTA,
-    "T5Tokenizer": _roles(eos="</s>", unk="<unk>", pad="<pad>"),
+    "T5Tokenizer": _assign_roles(eos="</s>", unk="<unk>", pad="<pad>"),
     "XLMRobertaTokenizer": _ROBERTA,
-    "PreTrainedTokenizerFast": _roles(),
-    "TokenizersBackend": _roles(),
+    "PreTrainedTokenizerFast": _assign_roles(),
+    "TokenizersBackend": _assign_roles(),
 }
 # The class of a model type, for settings that name none.
 _MODEL_TYPES = {
@@ -56,10 +58,10 @@ ADDED_ENDS = {
 }
 
 
-def class_of(model_type: str) -> str | None:
+def find_class(model_type: str) -> str | None:
     return next((name for name, types in _MODEL_TYPES.items() if model_type in types), None)
 
 
-def class_defaults(name: str | None) -> dict[str, Any]:
+def find_class_defaults(name: str | None) -> dict[str, Any]:
     name = name or ""
     return _DEFAULTS.get(name) or _DEFAULTS.get(name.removesuffix("Fast"), {})

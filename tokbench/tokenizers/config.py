@@ -54,7 +54,7 @@ class Config:
         return replace(self, roles=roles, tokenizer_class=None)
 
 
-def usual_roles(special_tokens: Container[str]) -> dict[str, str]:
+def guess_roles(special_tokens: Container[str]) -> dict[str, str]:
     """The roles that names suggest, for a tokenizer whose files don't state them."""
     found = {role: [name for name in names if name in special_tokens] for role, names in _USUAL_NAMES.items()}
     return {role: names[0] for role, names in found.items() if names}

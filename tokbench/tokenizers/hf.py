@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tokbench.arrays import AlignedBatch, TextBlock, TokenBatch
-from tokbench.errors import TokbenchError, explained
+from tokbench.errors import TokbenchError, explaining
 from tokbench.tokenizers import spans, tokenizer_json
 from tokbench.tokenizers.base import Damaged, Tokenizer
 from tokbench.tokenizers.bulk import LibraryTokenizer
@@ -42,13 +42,13 @@ class HuggingFaceTokenizer(LibraryTokenizer):
 
     @cached_property
     def model(self) -> Model:
-        with explained(Damaged):
+        with explaining(Damaged):
             return tokenizer_json.read(self._data, lambda: self.library)
 
     def list_added_tokens(self) -> tuple[AddedToken, ...]:
         """From the library if that is open, so that a short text doesn't have the file parsed twice."""
         if "library" in vars(self):
-            return tokenizer_json.added_tokens_as_read(self.library)
+            return tokenizer_json.list_added_tokens(self.library)
         return self.model.added_tokens
 
     @cached_property
@@ -61,7 +61,7 @@ class HuggingFaceTokenizer(LibraryTokenizer):
 
         model = self.model
         if isinstance(model, Unigram):
-            model = replace(model, scores=tokenizer_json.scores_as_read(self._data, len(model.scores)))
+            model = replace(model, scores=tokenizer_json.read_exact_scores(self._data, len(model.scores)))
         return compile_model(model, self.byte_bpe)
 
     def check(self) -> None:
@@ -87,21 +87,21 @@ class HuggingFaceTokenizer(LibraryTokenizer):
         return [pre_token for pre_token, _ in pre_tokenizer.pre_tokenize_str(text)]
 
     def encode_text(self, text: str) -> list[int]:
-        return _ids(self.library, text)
+        return _encode(self.library, text)
 
     def encode_with_special(self, text: str) -> list[int]:
-        return _ids(self._library_with_special, text)
+        return _encode(self._library_with_special, text)
 
     def encode_block(self, block: TextBlock) -> TokenBatch:
         batches = []
         for part in block.parts(_BYTES_AT_ONCE):
-            with explained(_cannot_encode):
+            with explaining(_cannot_encode):
                 rows = self.library.encode_batch_fast(part.texts(), add_special_tokens=False)
             batches.append(TokenBatch.of([row.ids for row in rows]))
         return TokenBatch.join(batches)
 
     def locate(self, block: TextBlock) -> AlignedBatch:
-        with explained(_cannot_encode):
+        with explaining(_cannot_encode):
             rows = self.library.encode_batch(block.texts(), add_special_tokens=False)
         batch = TokenBatch.of([row.ids for row in rows])
         return spans.align_reported(block, batch, [row.offsets for row in rows], "characters")
@@ -144,7 +144,7 @@ class HuggingFaceTokenizer(LibraryTokenizer):
     def _open(self, special_is_text: bool) -> Any:
         import tokenizers
 
-        with explained(Damaged):
+        with explaining(Damaged):
             library = tokenizers.Tokenizer.from_buffer(self._data)
         library.no_padding()
         library.no_truncation()
@@ -162,8 +162,8 @@ def _is_sound(model: Model) -> bool:
     return model.merge_ids is not None if isinstance(model, BPE) else isinstance(model, WordPiece)
 
 
-def _ids(library: Any, text: str) -> list[int]:
-    with explained(_cannot_encode):
+def _encode(library: Any, text: str) -> list[int]:
+    with explaining(_cannot_encode):
         ids: list[int] = library.encode(text, add_special_tokens=False).ids
     return ids
 

@@ -51,7 +51,7 @@ class HubFolder:
             except Exception as error:
                 # A later file may still be in the cache.
                 failure = failure or error
-                offline = offline or _refusal(error) is None
+                offline = offline or _find_refusal(error) is None
             else:
                 commit = path.parents[len(self.subfolder.parts)].name
                 partner = [MERGES_NAMES[file]] if file in MERGES_NAMES else []
@@ -62,7 +62,7 @@ class HubFolder:
         return None
 
     def list_files(self) -> list[str]:
-        with self._explained():
+        with self._explaining():
             files = HfApi().model_info(self.repo, revision=self.revision).siblings or []
         paths = [PurePosixPath(file.rfilename) for file in files]
         return [path.name for path in paths if path.parent == self.subfolder]
@@ -70,7 +70,7 @@ class HubFolder:
     def stream(self, file: str) -> Generator[bytes, None, None]:
         """A file's chunks, which are downloaded only as they are taken. Nothing is cached."""
         url, headers = hf_hub_url(self.repo, self._place(file), revision=self.revision), build_hf_headers()
-        with self._explained(), get_session().stream("GET", url, headers=headers, timeout=60) as response:
+        with self._explaining(), get_session().stream("GET", url, headers=headers, timeout=60) as response:
             hf_raise_for_status(response)
             yield from response.iter_bytes(CHUNK)
 
@@ -93,7 +93,7 @@ class HubFolder:
                 named = replace(self, subfolder=self.subfolder / TEMPLATE_FOLDER)
                 named._fetch_side_files([name for name in named.list_files() if name != file], offline)
         except Exception as error:
-            return _refusal(error) is not None
+            return _find_refusal(error) is not None
         return True
 
     def _download(self, file: str, offline: bool) -> Path:
@@ -105,14 +105,14 @@ class HubFolder:
         return str(self.subfolder / file)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explaining(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
             raise self._explain(error) from error
 
     def _explain(self, failure: Exception) -> TokbenchError:
-        if status := _refusal(failure):
+        if status := _find_refusal(failure):
             return TokbenchError(
                 f"The Hub refused {self.repo} (HTTP {status}). The model is likely gated or private, or its "
                 "name is mistyped. If it is gated, accept its terms and run `hf auth login`."
@@ -120,7 +120,7 @@ class HubFolder:
         return TokbenchError(f"Can't fetch {self.repo} from the Hub: {failure}")
 
 
-def _refusal(error: Exception) -> int | None:
+def _find_refusal(error: Exception) -> int | None:
     """The status with which the Hub refused. The library reports some refusals as connection faults."""
     response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
     if response is not None and response.status_code in (401, 403, 404):

@@ -15,8 +15,8 @@ from typing import Any
 
 from tokbench.checks import as_list, check_version
 from tokbench.display import excerpt
-from tokbench.errors import TokbenchError, explained
-from tokbench.files import PathLike, committed, expanded, with_ending
+from tokbench.errors import TokbenchError, explaining
+from tokbench.files import PathLike, expand_home, find_committed, with_ending
 from tokbench.ownership import record_inputs
 from tokbench.plugins import KINDS, load_plugin
 from tokbench.tokenizers.base import Damaged, Tokenizer
@@ -49,6 +49,7 @@ _IN_FOLDER = (
 _WEIGHTS_ALONE = re.compile(r"(.*mmproj.*|.*-(?!00001)\d{5}-of-\d{5})\.gguf")
 
 TokenizerLike = Tokenizer | PathLike
+TokenizersLike = Mapping[str, TokenizerLike] | Iterable[TokenizerLike]
 
 
 def load(model: TokenizerLike, *, pattern: str | None = None, bulk: bool = True) -> Tokenizer:
@@ -67,14 +68,12 @@ def load(model: TokenizerLike, *, pattern: str | None = None, bulk: bool = True)
     try:
         if name.startswith("hf:"):
             return _load_from_hub(name, pattern, bulk)
-        return _load_file(_find(name), pattern, bulk, named_itself=not expanded(name).is_dir())
+        return _load_file(_find(name), pattern, bulk, named_itself=not expand_home(name).is_dir())
     except OSError as error:
         raise TokbenchError(f"Can't read {name}: {error.strerror}.") from error
 
 
-def load_named(
-    models: Mapping[str, TokenizerLike] | Iterable[TokenizerLike], *, pattern: str | None = None
-) -> dict[str, Tokenizer]:
+def load_named(models: TokenizersLike, *, pattern: str | None = None) -> dict[str, Tokenizer]:
     """Several tokenizers under distinct labels. In a list, `NAME=MODEL` sets the label."""
     if isinstance(models, Mapping):
         return {str(name): load(model, pattern=pattern) for name, model in models.items()}
@@ -90,7 +89,7 @@ def load_named(
     return named
 
 
-def saved_models(folder: PathLike = "models") -> list[Path]:
+def list_saved_models(folder: PathLike = "models") -> list[Path]:
     """The `.model` files in a folder."""
     return sorted(path for path in Path(folder).glob("*.model") if path.is_file())
 
@@ -99,7 +98,7 @@ def _label(model: TokenizerLike) -> tuple[str, TokenizerLike]:
     if isinstance(model, Tokenizer):
         return model.kind, model
     name = os.fspath(model)
-    if (given := re.fullmatch(r"([^=/\\]+)=(.+)", name)) and not _candidates(name):
+    if (given := re.fullmatch(r"([^=/\\]+)=(.+)", name)) and not _list_candidates(name):
         return given[1], given[2]
     path = Path(re.sub("^(hf|tiktoken):", "", name))
     if path.name in _STANDARD_NAMES:
@@ -109,8 +108,8 @@ def _label(model: TokenizerLike) -> tuple[str, TokenizerLike]:
     return path.stem if path.suffix in (*_ENDINGS, ".json") else path.name, model
 
 
-def _candidates(name: str) -> list[Path]:
-    path = expanded(name)
+def _list_candidates(name: str) -> list[Path]:
+    path = expand_home(name)
     # A prefix may be a corpus's name as well, or an exported folder's.
     files = [with_ending(path, ".model"), with_ending(path, ".tiktoken"), path, with_ending(path, ".gguf")]
     first = next((file for file in files if file.is_file()), None)
@@ -127,11 +126,11 @@ def _choose(file_names: Iterable[str]) -> list[str]:
 
 
 def _find(name: str) -> Path:
-    found = _candidates(name) if name else []
+    found = _list_candidates(name) if name else []
     if len(found) > 1:
         raise _several(name, map(str, found))
     if not found:
-        nearby = ", ".join(str(path.with_suffix("")) for path in saved_models()[:12])
+        nearby = ", ".join(str(path.with_suffix("")) for path in list_saved_models()[:12])
         hint = f"Saved here: {nearby}." if nearby else "Make one with `tokbench train` or `tokbench run`."
         raise TokbenchError(f'No tokenizer found at "{name}". {hint} For a Hub model, write hf:OWNER/NAME.')
     return found[0]
@@ -170,7 +169,9 @@ def _load_file(path: Path, pattern: str | None, bulk: bool, named_itself: bool) 
         if path.stat().st_size > LARGEST_MODEL:
             raise TokbenchError(f"{path} is over {LARGEST_MODEL >> 20} MiB, so it is no tokenizer.")
         data = file.read()
-    saved = read_metadata(committed(path.with_suffix(".meta.json"), path), hashlib.sha256(data).hexdigest())
+    saved = read_metadata(
+        find_committed(path.with_suffix(".meta.json"), path), hashlib.sha256(data).hexdigest()
+    )
     with _as_damaged(str(path)):
         tokenizer = _parse(data, path, pattern)
         if not bulk:
@@ -197,7 +198,7 @@ def _load_gguf(chunks: Iterator[bytes], name: str, pattern: str | None) -> Token
 @contextmanager
 def _as_damaged(name: str) -> Iterator[None]:
     try:
-        with explained(Damaged):
+        with explaining(Damaged):
             yield
     except Damaged as error:
         raise Damaged(error.args[0], name) from error

@@ -16,7 +16,7 @@ from typing import AnyStr
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.tokenizers.alphabet import all_spelt_bytes
+from tokbench.tokenizers.alphabet import parse_spellings
 from tokbench.tokenizers.steps import FUSE, ByteLevel, SentencePieceRules, Step
 
 LARGEST_VOCABULARY = 2_000_000
@@ -93,7 +93,7 @@ class Model:
     @cached_property
     def vocab_bytes(self) -> list[bytes]:
         """What a byte-level `vocab` stands for. A token outside the alphabet is empty."""
-        return all_spelt_bytes(self.vocab)
+        return parse_spellings(self.vocab)
 
     @property
     def special_tokens(self) -> dict[str, int]:
@@ -217,7 +217,7 @@ def as_added(special_tokens: dict[str, int]) -> tuple[AddedToken, ...]:
     return tuple(AddedToken(id, content) for content, id in special_tokens.items())
 
 
-def by_id(ids: dict[AnyStr, int], unused: AnyStr) -> list[AnyStr]:
+def list_by_id(ids: dict[AnyStr, int], unused: AnyStr) -> list[AnyStr]:
     size = max(ids.values(), default=-1) + 1
     if min(ids.values(), default=0) < 0 or size > LARGEST_VOCABULARY:
         raise ValueError(f"its ids go past {LARGEST_VOCABULARY:,}")

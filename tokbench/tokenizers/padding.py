@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.arrays import TokenBatch, offsets_of, spans_to_indices
-from tokbench.checks import choice
+from tokbench.checks import match_choice
 
 
 class PaddedBatch(NamedTuple):
@@ -32,7 +32,7 @@ def surround(batch: TokenBatch, before: list[int], after: list[int]) -> TokenBat
 def pad(batch: TokenBatch, pad_id: int, side: str) -> PaddedBatch:
     lengths = batch.lengths
     is_token = np.arange(lengths.max(initial=0)) < lengths[:, None]
-    if choice("padding side", side, ("right", "left")) == "left":
+    if match_choice("padding side", side, ("right", "left")) == "left":
         is_token = is_token[:, ::-1]
     ids = np.full(is_token.shape, pad_id, np.int64)
     ids[is_token] = batch.ids

@@ -19,10 +19,10 @@ from tokbench.tokenizers import tokenizer_json
 from tokbench.tokenizers.alphabet import all_to_alphabet, from_alphabet, to_alphabet
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.bulk import LibraryTokenizer
-from tokbench.tokenizers.byte_level import ByteLevelBPE, byte_level_steps
+from tokbench.tokenizers.byte_level import ByteLevelBPE, make_byte_level_steps
 from tokbench.tokenizers.config import Config
 from tokbench.tokenizers.metadata import Metadata
-from tokbench.tokenizers.model import BPE, AddedToken, Model, as_added, by_id
+from tokbench.tokenizers.model import BPE, AddedToken, Model, as_added, list_by_id
 from tokbench.tokenizers.steps import NFC, ByteLevel
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class TiktokenTokenizer(LibraryTokenizer):
 
     @cached_property
     def library(self) -> Any:
-        return open_encoding(tiktoken_pattern((self.pattern,)), self.ranks)
+        return open_encoding(to_tiktoken_pattern((self.pattern,)), self.ranks)
 
     @cached_property
     def byte_bpe(self) -> ByteLevelBPE | None:
@@ -83,7 +83,7 @@ class TiktokenTokenizer(LibraryTokenizer):
             vocab=vocab,
             added_tokens=self._added_tokens,
             normalizer=self._normalizer,
-            pre_tokenizer=byte_level_steps((self.pattern,)),
+            pre_tokenizer=make_byte_level_steps((self.pattern,)),
             decoder=(ByteLevel(),),
             scores=[*range(0, -len(vocab), -1)],
             ignore_merges=True,
@@ -118,7 +118,7 @@ class TiktokenTokenizer(LibraryTokenizer):
             raise TokbenchError(f"tiktoken can't split this text with its pattern: {error}") from None
 
     def list_token_bytes(self) -> list[bytes]:
-        special = by_id({name.encode(): id for name, id in self.special_tokens.items()}, b"")
+        special = list_by_id({name.encode(): id for name, id in self.special_tokens.items()}, b"")
         return [name or token for name, token in zip_longest(special, self._by_rank, fillvalue=b"")]
 
     def list_added_tokens(self) -> tuple[AddedToken, ...]:
@@ -129,7 +129,7 @@ class TiktokenTokenizer(LibraryTokenizer):
 
     @cached_property
     def _by_rank(self) -> list[bytes]:
-        return by_id(self.ranks, b"")
+        return list_by_id(self.ranks, b"")
 
     @cached_property
     def _merged(self) -> ByteLevelBPE:
@@ -141,11 +141,11 @@ class TiktokenTokenizer(LibraryTokenizer):
         return tokenizer_json.write(replace(listed, normalizer=self._normalizer))
 
 
-def tiktoken_pattern(split: patterns.Patterns) -> str:
+def to_tiktoken_pattern(split: patterns.Patterns) -> str:
     """A split of at most one pattern, written so that tiktoken keeps the text between matches too."""
     if not split:
         return r"[\s\S]+"
-    (pattern,) = patterns.in_one_pattern(split)
+    (pattern,) = patterns.to_one_pattern(split)
     if split == patterns.LINES:
         return pattern
     if automaton.matches_everything(pattern):
@@ -162,7 +162,7 @@ def open_encoding(pattern: str, ranks: dict[bytes, int]) -> Any:
         raise TokbenchError(f"The split pattern {pattern} is not a regular expression: {error}.") from None
 
 
-def side_file(rank_file: Path) -> Path:
+def side_file_path(rank_file: Path) -> Path:
     """The JSON file beside a rank file: `{"format_version", "pattern", "special_tokens", "ranks_sha256"}`."""
     return with_ending(rank_file, ".json")
 

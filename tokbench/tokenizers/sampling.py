@@ -31,7 +31,7 @@ class Sampling:
     seed: int
 
     @classmethod
-    def checked(cls, dropout: float | None, alpha: float | None, seed: int) -> Self | None:
+    def parse(cls, dropout: float | None, alpha: float | None, seed: int) -> Self | None:
         """None if the usual segmentation is wanted."""
         if dropout is None and alpha is None:
             return None
@@ -75,12 +75,12 @@ def resample(
     sampled, lengths = tokenizer.encode_batch(block, special, **asdict(sampling)), tokenizer.token_lengths
     ids, sizes = sampled.ids, sampled.lengths.copy()
     if not block.starts:
-        dropped, start = _shared_start(usual[0], sampled[0], lengths)
+        dropped, start = _find_shared_start(usual[0], sampled[0], lengths)
         ids = np.concatenate([start, ids[dropped:]])
         sizes[0] += len(start) - dropped
     if not block.ends:
         last = ids[len(ids) - sizes[-1] :]
-        dropped, end = _shared_start(usual[len(block) - 1][::-1], last[::-1], lengths)
+        dropped, end = _find_shared_start(usual[len(block) - 1][::-1], last[::-1], lengths)
         ids = np.concatenate([ids[: len(ids) - dropped], end[::-1]])
         sizes[-1] += len(end) - dropped
     if line_ends is not None:
@@ -89,7 +89,7 @@ def resample(
     return TokenBatch(ids, offsets_of(sizes)), line_ends
 
 
-def _shared_start(usual: Ids, sampled: Ids, lengths: Offsets) -> tuple[int, Ids]:
+def _find_shared_start(usual: Ids, sampled: Ids, lengths: Offsets) -> tuple[int, Ids]:
     """How many of the first sampled tokens spell the same as some of the first usual ones, and those."""
     usual_edges = offsets_of(lengths[usual[:_SEAM_TOKENS]])
     sampled_edges = offsets_of(lengths[sampled[: usual_edges[-1]]])

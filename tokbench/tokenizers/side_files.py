@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tokbench.errors import TokbenchError, explained
+from tokbench.errors import TokbenchError, explaining
 from tokbench.ownership import record_inputs
 from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.classes import ADDED_ENDS, class_defaults, class_of
+from tokbench.tokenizers.classes import ADDED_ENDS, find_class, find_class_defaults
 from tokbench.tokenizers.config import DEFAULT_TEMPLATE, ROLES, Config
 from tokbench.tokenizers.model import LARGEST_VOCABULARY, AddedToken, Inexact, Model, Unigram, as_added
 from tokbench.tokenizers.steps import Named, Prepend
@@ -47,15 +47,15 @@ class SideFiles:
 
 def read_side_files(folder: Path) -> SideFiles:
     settings, roles, added, architecture = (read_settings(folder / name) for name in _JSON_FILES)
-    with explained(lambda why: TokbenchError(f"The tokenizer settings in {folder} are damaged ({why}).")):
+    with explaining(lambda why: TokbenchError(f"The tokenizer settings in {folder} are damaged ({why}).")):
         if "added_tokens_decoder" in settings:  # The newer form, which replaces the other two files.
             numbered = [
                 read_added_token(int(id), each) for id, each in settings["added_tokens_decoder"].items()
             ]
-            special = _special_tokens(settings)
+            special = _find_special_tokens(settings)
         else:
             settings |= roles
-            special = _special_tokens(settings)
+            special = _find_special_tokens(settings)
             names = {token.content for token in special}
             numbered = [
                 AddedToken(int(id), name, normalized=name not in names, special=name in names)
@@ -64,21 +64,21 @@ def read_side_files(folder: Path) -> SideFiles:
         named = settings.get("tokenizer_class") or architecture.get("tokenizer_class")
         family = "".join(filter(str.isalnum, named or architecture.get("model_type", ""))).lower()
         family = family.removesuffix("fast").removesuffix("tokenizer")
-        config = _read_config(folder, settings, named or class_of(architecture.get("model_type", "")))
+        config = _read_config(folder, settings, named or find_class(architecture.get("model_type", "")))
     numbered.sort(key=lambda token: token.id)
     return SideFiles(family, (*numbered, *special), settings, config)
 
 
 def _read_config(folder: Path, settings: dict[str, Any], class_name: str | None) -> Config:
     roles, rest = {}, {}
-    for key, value in (class_defaults(class_name) | settings).items():
+    for key, value in (find_class_defaults(class_name) | settings).items():
         if re.fullmatch("(?!add_).+_token", key) and isinstance(value, str | dict | None):
-            roles[key.removesuffix("_token")] = _name(value)
+            roles[key.removesuffix("_token")] = _read_name(value)
         elif key in ("additional_special_tokens", "extra_special_tokens"):
             if isinstance(value, dict):
-                roles |= {role.removesuffix("_token"): _name(token) for role, token in value.items()}
+                roles |= {role.removesuffix("_token"): _read_name(token) for role, token in value.items()}
             elif value:
-                rest["additional_special_tokens"] = list(map(_name, value))
+                rest["additional_special_tokens"] = list(map(_read_name, value))
         elif not _NOT_SETTINGS.fullmatch(key):
             rest[key] = value
     if settings.get("exported_by") == "tokbench":
@@ -103,7 +103,7 @@ def _read_templates(folder: Path, listed: Any) -> dict[str, str]:
     return {DEFAULT_TEMPLATE: str(listed)} if listed else {}
 
 
-def _name(token: Any) -> str | None:
+def _read_name(token: Any) -> str | None:
     name = token["content"] if isinstance(token, dict) else token
     return name if name and isinstance(name, str) else None
 
@@ -214,10 +214,10 @@ def _renumber_as_xlm_roberta(model: Model) -> Model:
 
 def _as_tokenizer_json(model: Model, side: SideFiles) -> Model:
     """SentencePiece has no tokens that are matched before normalization, so Hugging Face must run these."""
-    from tokbench.tokenizers.sp_portable import portable
+    from tokbench.tokenizers.sp_portable import make_portable
 
     added = tuple(replace(token, normalized=False) for token in model.added_tokens)
-    model = portable(replace(model, added_tokens=added))
+    model = make_portable(replace(model, added_tokens=added))
     if side.family != "llama" or Prepend("▁") not in model.normalizer:
         return model
     # Llama's class puts a space after an added token only in its legacy mode.
@@ -227,7 +227,7 @@ def _as_tokenizer_json(model: Model, side: SideFiles) -> Model:
     return replace(model, normalizer=normalizer, pre_tokenizer=(prefix, *model.pre_tokenizer))
 
 
-def _special_tokens(settings: dict[str, Any]) -> list[AddedToken]:
+def _find_special_tokens(settings: dict[str, Any]) -> list[AddedToken]:
     keys = [f"{role}_token" for role in ROLES]
     keys += [key for key in settings if key.endswith("_token") and key not in keys]
     entries = [settings.get(key) for key in keys]
@@ -245,7 +245,9 @@ def read_settings(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
     record_inputs([path])
-    with explained(lambda why: TokbenchError(f"{path} is damaged ({why}). Fetch it again, or move it away.")):
+    with explaining(
+        lambda why: TokbenchError(f"{path} is damaged ({why}). Fetch it again, or move it away.")
+    ):
         return dict(json.loads(path.read_bytes()))
 
 

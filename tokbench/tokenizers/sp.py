@@ -18,7 +18,7 @@ from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.bulk import LibraryTokenizer
 from tokbench.tokenizers.metadata import Metadata
 from tokbench.tokenizers.model import BPE, BYTE_TOKENS, CharLevel, Model, Unigram, WordLevel, as_added
-from tokbench.tokenizers.sp_portable import portable, schema
+from tokbench.tokenizers.sp_portable import make_portable, schema
 from tokbench.tokenizers.steps import SentencePieceRules
 
 Piece = schema.ModelProto.SentencePiece
@@ -53,11 +53,11 @@ class SentencePieceTokenizer(LibraryTokenizer):
         if type(model) is not type(self.model) or is_listed or has_other_steps:
             return super().run_model(model)
         if model.ordinary_added_tokens:
-            return super().run_model(portable(model))
+            return super().run_model(make_portable(model))
         return SentencePieceTokenizer(_rewrite(self._data, self.model, model))
 
     def to_tokenizer_json(self) -> bytes:
-        return tokenizer_json.write(portable(self.model))
+        return tokenizer_json.write(make_portable(self.model))
 
     def pre_tokenize(self, text: str) -> list[str]:
         return [self.library.normalize(text)]
@@ -144,7 +144,7 @@ def from_trained(data: bytes, score_step: float | None, decoding: dict[str, str]
     return SentencePieceTokenizer(proto.SerializeToString())
 
 
-def bytes_alone() -> SentencePieceTokenizer:
+def build_byte_model() -> SentencePieceTokenizer:
     """A model in which every character falls back to bytes. The format demands an unknown piece too."""
     pieces = [(token, 0.0, Piece.BYTE) for token in BYTE_TOKENS]
     return from_pieces([*pieces, ("<unk>", 0.0, Piece.UNKNOWN)], False, SentencePieceRules())

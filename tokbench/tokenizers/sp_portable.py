@@ -20,8 +20,8 @@ from tokbench.tokenizers.steps import (
     SentencePieceRules,
     Split,
     Step,
-    literal,
-    one_of,
+    escape,
+    match_any,
     substitute,
 )
 
@@ -42,7 +42,7 @@ def check_portable(model: Model) -> None:
         raise Inexact("some of its pieces are switched off, which tokenizer.json can't express")
 
 
-def portable(model: Model) -> Model:
+def make_portable(model: Model) -> Model:
     check_portable(model)
     restated = _restate_unigram(model) if isinstance(model, Unigram) else _restate_bpe(model)
     return replace(
@@ -62,7 +62,7 @@ def _restate_bpe(model: Model) -> BPE:
             merges += [(left, right) for left, right in halves if left in ids and right in ids]
     # No merges lead to a user's symbol: it is split off, and looked up whole.
     symbols = sorted((symbol for symbol in model.symbols if len(symbol) > 1), key=len, reverse=True)
-    splits = (Split("|".join(map(literal, symbols))), _split_names(model, r"\z")) if symbols else ()
+    splits = (Split("|".join(map(escape, symbols))), _split_names(model, r"\z")) if symbols else ()
     return BPE(
         vocab=model.vocab,
         added_tokens=model.added_tokens,
@@ -87,8 +87,8 @@ def _split_names(model: Model, ending: str = "") -> Split:
     tails = defaultdict(list)
     for name in [*model.special_tokens, *model.fallback_tokens]:
         cut = next((cut for cut in range(1, len(name)) if is_free(name[cut - 1 : cut + 1])), 1)
-        tails[name[:cut]].append(literal(name[cut:]))
-    heads = (f"{literal(head)}(?=(?:{'|'.join(rest)}){ending})" for head, rest in tails.items())
+        tails[name[:cut]].append(escape(name[cut:]))
+    heads = (f"{escape(head)}(?=(?:{'|'.join(rest)}){ending})" for head, rest in tails.items())
     return Split("|".join(heads), "MergedWithPrevious")
 
 
@@ -99,7 +99,7 @@ def _hide_names(model: Model) -> tuple[Step, ...]:
     if model.byte_fallback or not unknown:
         return ()
     stand_in = next(char for char in map(chr, count(0xE002)) if char not in known)
-    return (substitute(one_of(unknown), stand_in),)
+    return (substitute(match_any(unknown), stand_in),)
 
 
 def _restate_normalizer(model: Model) -> list[Step]:
@@ -111,7 +111,7 @@ def _restate_normalizer(model: Model) -> list[Step]:
         steps = [Replace(plain, ESCAPES[plain]) for plain in ("\ue000", SPACE_MARK)]
     else:
         symbols = set(model.symbols)
-        steps = _unicode_steps({key: value for key, value in rules.items() if key not in symbols})
+        steps = _restate_rules({key: value for key, value in rules.items() if key not in symbols})
     space = SPACE_MARK if spec.escape_whitespaces else " "
     if spec.remove_extra_whitespaces:
         steps.append(substitute(rf"\A +|(?<= ) +|(?<![ {space}])[ {space}]+\z", ""))
@@ -152,7 +152,7 @@ def _decompile(steps: tuple[Step, ...]) -> tuple[SentencePieceRules, dict[str, s
     return step, dict(sentencepiece.SentencePieceNormalizer(normalizer_spec=spec).decompile())
 
 
-def _unicode_steps(rules: dict[str, str]) -> list[Step]:
+def _restate_rules(rules: dict[str, str]) -> list[Step]:
     """Apply NFKC-like rules as SentencePiece does: the longest one that matches, from left to right.
 
     Hugging Face's `Precompiled` goes by graphemes instead, and so drops some accents and composes too few.
@@ -161,7 +161,7 @@ def _unicode_steps(rules: dict[str, str]) -> list[Step]:
     if not rules:
         return []
     sequences = [key for key in rules if len(key) > 1]
-    between, inside = _spare_spaces(rules, sequences)
+    between, inside = _find_spare_spaces(rules, sequences)
     singles = [(key, value) for key, value in rules.items() if len(key) == 1 and key not in between + inside]
     sentencepiece.set_min_log_level(2)  # The library would log the building of the table.
     table = sentencepiece.SentencePieceNormalizer(norm_map=singles).serialized_normalizer_spec()
@@ -169,9 +169,11 @@ def _unicode_steps(rules: dict[str, str]) -> list[Step]:
     matched = r"[\s\S]"
     if sequences:
         # The look-ahead only saves time: few characters are the second of any sequence.
-        matched = rf"(?=[\s\S]{one_of({key[1] for key in sequences})}){_longest_of(sequences)}|{matched}"
+        matched = (
+            rf"(?=[\s\S]{match_any({key[1] for key in sequences})}){_match_longest(sequences)}|{matched}"
+        )
     return [
-        substitute(one_of(between + inside), " "),
+        substitute(match_any(between + inside), " "),
         substitute(rf"(?:{matched})\K", between),
         substitute(rf"(?<=[^{between}])(?=[^{between}])", inside),
         Named("Precompiled", {"precompiled_charsmap": base64.b64encode(charsmap).decode()}),
@@ -181,7 +183,7 @@ def _unicode_steps(rules: dict[str, str]) -> list[Step]:
     ]
 
 
-def _spare_spaces(rules: dict[str, str], sequences: list[str]) -> tuple[str, str]:
+def _find_spare_spaces(rules: dict[str, str], sequences: list[str]) -> tuple[str, str]:
     """Two characters that the rules turn into plain spaces, and that are thus free to serve as markers."""
     used = set("".join([*sequences, *rules.values()]))
     spare = [
@@ -194,7 +196,7 @@ def _spare_spaces(rules: dict[str, str], sequences: list[str]) -> tuple[str, str
     return spare[0], spare[1]
 
 
-def _longest_of(keys: list[str]) -> str:
+def _match_longest(keys: list[str]) -> str:
     """A pattern for the longest of `keys`. Characters that the same endings follow share a class."""
     endings = defaultdict(list)
     for key in filter(None, keys):
@@ -202,7 +204,7 @@ def _longest_of(keys: list[str]) -> str:
     starts = defaultdict(list)
     for start, rest in endings.items():
         starts[tuple(sorted(rest))].append(start)
-    choices = "|".join(one_of(first) + _longest_of(list(rest)) for rest, first in starts.items())
+    choices = "|".join(match_any(first) + _match_longest(list(rest)) for rest, first in starts.items())
     if not choices:
         return ""
     return f"(?:{choices})?" if "" in keys else f"(?:{choices})"

@@ -85,7 +85,7 @@ def align_by_search(block: TextBlock, batch: TokenBatch, table: Sequence[bytes])
             found = document.find(table[id], position, position + len(table[id]) + 256) if table[id] else -1
             if found < 0:
                 if missing:  # The previous token stands for at least one character.
-                    position += _character_length(document, position)
+                    position += _measure_character(document, position)
                 missing = True
                 row.append((position, len(document)))  # align_reported ends it where the next one starts.
             else:
@@ -95,5 +95,5 @@ def align_by_search(block: TextBlock, batch: TokenBatch, table: Sequence[bytes])
     return align_reported(block, batch, spans, "bytes")
 
 
-def _character_length(data: bytes, start: int) -> int:
+def _measure_character(data: bytes, start: int) -> int:
     return len(data[start : start + 4].decode(errors="ignore")[:1].encode())

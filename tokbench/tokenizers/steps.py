@@ -72,10 +72,10 @@ def substitute(pattern: str, content: str) -> Replace:
     return Replace(pattern, content, is_regex=True)
 
 
-def literal(text: str) -> str:
+def escape(text: str) -> str:
     """A pattern that matches just `text`, in or out of a character class."""
     return "".join(char if char.isalnum() else f"\\x{{{ord(char):X}}}" for char in text)
 
 
-def one_of(characters: Iterable[str]) -> str:
-    return f"[{literal(''.join(sorted(characters)))}]"
+def match_any(characters: Iterable[str]) -> str:
+    return f"[{escape(''.join(sorted(characters)))}]"

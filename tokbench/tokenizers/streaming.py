@@ -58,7 +58,7 @@ def encode_corpus(
     def results() -> Iterator[Result | _Part]:
         for result in corpus.map(encoder.encode_unless_long, description, holds_gil=holds_gil):
             if isinstance(result, TextBlock):
-                yield from ordered_map(encoder.encode, _in_parts(result), holds_gil=holds_gil)
+                yield from ordered_map(encoder.encode, _cut_long(result), holds_gil=holds_gil)
             else:
                 yield result
 
@@ -107,7 +107,7 @@ class _Encoder(Generic[Result]):
         return _Part(tokens, None if block.starts else head, None if block.ends else tail)
 
     def _find_name(self, block: TextBlock) -> str | None:
-        """There may be thousands of names, but they start in few ways."""
+        """The first watched name in the block. The names share few prefixes, so those are sought first."""
         text = block.data[:_WATCHED_BYTES]
         starts = tuple(start for start in {name[:3] for name in self.watched} if start in text)
         seen = [name for name in self.watched if name.startswith(starts) and name in text]
@@ -126,7 +126,7 @@ class _Encoder(Generic[Result]):
         return np.searchsorted(self.tokenizer.align(block).ends, block.every_line().offsets[1:], "right")
 
 
-def _in_parts(block: TextBlock) -> Iterator[TextBlock]:
+def _cut_long(block: TextBlock) -> Iterator[TextBlock]:
     cuts = np.setdiff1d(block.cut(LONGEST_WHOLE).offsets, block.offsets).tolist()
     for start, end in pairwise([0, *cuts, len(block.data)]):
         inside = block.offsets[(block.offsets > start) & (block.offsets < end)]
@@ -167,10 +167,10 @@ def _mend_seam(
     if earlier.ids[kept:].tolist() != wrong_before or later.ids[: len(wrong_after)].tolist() != wrong_after:
         return earlier, later
     ids = np.append(earlier.ids[:kept], np.array(uncut[same_start : len(uncut) - same_end], np.int32))
-    return _with_ids(earlier, ids, 0), _with_ids(later, later.ids[len(wrong_after) :], len(wrong_after))
+    return _replace_ids(earlier, ids, 0), _replace_ids(later, later.ids[len(wrong_after) :], len(wrong_after))
 
 
-def _with_ids(tokens: EncodedBlock, ids: Ids, dropped: int) -> EncodedBlock:
+def _replace_ids(tokens: EncodedBlock, ids: Ids, dropped: int) -> EncodedBlock:
     """`tokens` after `dropped` ids went from its start, and its end changed."""
 
     def move(offsets: Offsets) -> Offsets:

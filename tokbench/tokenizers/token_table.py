@@ -1,4 +1,4 @@
-"""The half of a tokenizer that needs no text: its tokens, their ids and their roles."""
+"""A tokenizer's vocabulary: its tokens, their ids and their roles."""
 
 import operator
 from abc import ABC, abstractmethod
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tokbench.arrays import Offsets, lengths_of
 from tokbench.display import readable
 from tokbench.errors import TokbenchError
-from tokbench.tokenizers.config import DEFAULT_TEMPLATE, Config, usual_roles
+from tokbench.tokenizers.config import DEFAULT_TEMPLATE, Config, guess_roles
 
 if TYPE_CHECKING:
     from tokbench.engine.strings import ByteStrings
@@ -39,7 +39,7 @@ class TokenTable(ABC):
 
     def list_roles(self) -> dict[str, str]:
         """The roles that the model's file gives, or its tokens' names suggest. `config` overrides them."""
-        roles = usual_roles(self.special_tokens)
+        roles = guess_roles(self.special_tokens)
         names = {id: name for name, id in self.special_tokens.items()}
         if self.unk_id in names:
             roles["unk"] = names[self.unk_id]
@@ -91,7 +91,7 @@ class TokenTable(ABC):
 
     @property
     def pad_id(self) -> int | None:
-        """The token that fills a batch: `pad`, or else one that a mask will hide just as well."""
+        """The token that fills a batch: `pad`, or else the end or unknown token, which the mask hides."""
         return next((id for id in (self.role_id("pad"), self.eot_id, self.unk_id) if id is not None), None)
 
     @property
@@ -125,20 +125,20 @@ class TokenTable(ABC):
                 "Were the ids made by another one?"
             )
 
-    def _checked(self, ids: Iterable[int], skip_special: bool) -> list[int]:
+    def _check_ids(self, ids: Iterable[int], skip_special: bool) -> list[int]:
         checked = ids.tolist() if isinstance(ids, np.ndarray) else list(map(operator.index, ids))
         if checked:
             self._check_id(min(checked))
             self._check_id(max(checked))
         return [id for id in checked if id not in self._special_ids] if skip_special else checked
 
-    def _ends(self, bos: bool, eos: bool) -> tuple[list[int], list[int]]:
+    def _find_ends(self, bos: bool, eos: bool) -> tuple[list[int], list[int]]:
         """The ids to put before and after a text. BERT's are its `cls` and `sep`."""
-        before = [self._needed_id("bos", "cls")] if bos else []
-        after = [self._needed_id("eos", "sep")] if eos else []
+        before = [self._require_role("bos", "cls")] if bos else []
+        after = [self._require_role("eos", "sep")] if eos else []
         return before, after
 
-    def _needed_id(self, role: str, substitute: str) -> int:
+    def _require_role(self, role: str, substitute: str) -> int:
         id = self.role_id(role if role in self.roles else substitute)
         if id is None:
             raise TokbenchError(

@@ -19,7 +19,7 @@ from tokbench.tokenizers.model import (
     Unigram,
     WordLevel,
     WordPiece,
-    by_id,
+    list_by_id,
     without_collector,
 )
 from tokbench.tokenizers.steps import ByteLevel, Digits, Named, Prepend, Replace, Split, Step
@@ -49,7 +49,7 @@ def read(data: bytes, open_library: Callable[[], Any]) -> Model:
     if len(ids) == len(entries) and _is_numbered_as_written(added, ids):
         added_tokens = tuple(read_added_token(token["id"], token) for token in added)
     else:
-        added_tokens = added_tokens_as_read(open_library())
+        added_tokens = list_added_tokens(open_library())
     shared: Json = {stage: _read_steps(file.get(stage), key) for stage, key in STAGES.items()}
     shared |= {
         "added_tokens": added_tokens,
@@ -59,7 +59,7 @@ def read(data: bytes, open_library: Callable[[], Any]) -> Model:
         vocab, scores = [token for token, _ in entries], [score for _, score in entries]
         return Unigram(vocab=vocab, scores=scores, unk_id=model.get("unk_id"), **shared)
     shared |= {
-        "vocab": by_id(ids, ""),
+        "vocab": list_by_id(ids, ""),
         "unk_id": ids.get(model.get("unk_token")),
         "fuse_unk": bool(model.get("fuse_unk")),
         "subword_prefix": model.get("continuing_subword_prefix") or "",
@@ -100,7 +100,7 @@ def open_steps(**stages: Any) -> Any:
 
 
 @without_collector()
-def scores_as_read(data: bytes, size: int) -> list[float]:
+def read_exact_scores(data: bytes, size: int) -> list[float]:
     """A Unigram's scores as `tokenizers` reads them: some are a last bit off, and that decides ties.
 
     It is given the scores without their tokens, which would take it four times as long.
@@ -114,7 +114,7 @@ def scores_as_read(data: bytes, size: int) -> list[float]:
     return [score for _, score in _parse(state)["vocab"]]
 
 
-def added_tokens_as_read(library: Any) -> tuple[AddedToken, ...]:
+def list_added_tokens(library: Any) -> tuple[AddedToken, ...]:
     numbered = sorted(library.get_added_tokens_decoder().items())
     return tuple(read_added_token(id, token.__getstate__()) for id, token in numbered)
 
@@ -146,7 +146,7 @@ def renumber_post_processor(model: Model, new_id: Callable[[int], int]) -> tuple
     return steps
 
 
-def post_processor_ids(model: Model) -> list[int]:
+def list_post_processor_ids(model: Model) -> list[int]:
     return [holder[index] for holder, index in _locate_added_ids(model.post_processor)]
 
 
@@ -215,7 +215,7 @@ def _describe_model(model: Model) -> Json:
         "end_of_word_suffix": model.word_suffix,
     }
     options = {name: value for name, value in options.items() if value}
-    ids = _numbered_vocab(model)
+    ids = _number_vocab(model)
     match model:
         case Unigram():
             size = max(len(model.vocab), max(ids.values()) + 1)
@@ -235,7 +235,7 @@ def _describe_model(model: Model) -> Json:
     raise Inexact("a tokenizer.json holds only BPE with a list of merges, Unigram, WordPiece and WordLevel")
 
 
-def _numbered_vocab(model: Model) -> dict[str, int]:
+def _number_vocab(model: Model) -> dict[str, int]:
     """The library numbers added tokens on from the vocabulary, unless that holds them too."""
     ids = dict(model.ids)
     outside = sorted(token.id for token in model.added_tokens if token.content not in ids)

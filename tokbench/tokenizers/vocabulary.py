@@ -148,11 +148,11 @@ class VocabularyTokenizer(JsonTokenizer):
         return self.vocabulary.special_ids[0]
 
     def token_count(self, token: str | int) -> int:
-        return self._statistic(self.vocabulary.frequencies, token)
+        return self._look_up_count(self.vocabulary.frequencies, token)
 
     def document_count(self, token: str | int) -> int:
         """How many training documents hold the token."""
-        return self._statistic(self.vocabulary.document_frequencies, token)
+        return self._look_up_count(self.vocabulary.document_frequencies, token)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It is sent with every shard. Packed, a large vocabulary is unpickled once in each worker."""
@@ -162,7 +162,7 @@ class VocabularyTokenizer(JsonTokenizer):
     def _packed(self) -> bytes:
         return pickle.dumps((type(self), self.rules, self.vocabulary))
 
-    def _statistic(self, values: list[int], token: str | int) -> int:
+    def _look_up_count(self, values: list[int], token: str | int) -> int:
         id = self.token_to_id(token) if isinstance(token, str) else token
         if id is None:
             return 0
@@ -198,16 +198,16 @@ def _unpack(packed: bytes, described: bytes) -> Any:
     return tokenizer
 
 
-def numbering() -> dict[Any, int]:
+def start_numbering() -> dict[Any, int]:
     """A dictionary that gives each new key the next number."""
     return defaultdict(count().__next__)
 
 
-def numbered(numbers: dict[Any, int], keys: Iterable[Any], size: int) -> Ids:
+def number_keys(numbers: dict[Any, int], keys: Iterable[Any], size: int) -> Ids:
     return np.fromiter(map(numbers.__getitem__, keys), np.int32, size)
 
 
-def distinct_ids(batch: TokenBatch) -> tuple[Offsets, Ids, Ids]:
+def count_distinct_ids(batch: TokenBatch) -> tuple[Offsets, Ids, Ids]:
     """How many distinct ids each text has; those ids, each text's in rising order; and their counts."""
     bits = int(batch.ids.max(initial=0)).bit_length()
     # Narrow keys sort twice as fast.

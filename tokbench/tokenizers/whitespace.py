@@ -12,16 +12,16 @@ _MIX, _MIX_AGAIN = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 
 
 def split_at_whitespace(block: TextBlock) -> Units:
-    starts, ends = _edges(block)
-    firsts = _first_equals(block.data, starts, ends)
+    starts, ends = _find_edges(block)
+    firsts = _find_first_equals(block.data, starts, ends)
     distinct = np.flatnonzero(firsts == np.arange(len(firsts)))
     numbers = np.empty(len(firsts), np.int32)
     numbers[distinct] = np.arange(len(distinct))
     batch = TokenBatch(numbers.take(firsts), starts.searchsorted(block.offsets))
-    return Units(_texts(block, starts[distinct], ends[distinct]), batch)
+    return Units(_decode_spans(block, starts[distinct], ends[distinct]), batch)
 
 
-def _edges(block: TextBlock) -> tuple[Offsets, Offsets]:
+def _find_edges(block: TextBlock) -> tuple[Offsets, Offsets]:
     """Where each pre-token starts and ends. A document's end ends a pre-token too."""
     data = block.array
     inside = np.zeros(len(data) + 2, np.bool_)
@@ -34,7 +34,7 @@ def _edges(block: TextBlock) -> tuple[Offsets, Offsets]:
     return edges[::2].copy(), edges[1::2].copy()
 
 
-def _first_equals(data: bytes, starts: Offsets, ends: Offsets) -> Offsets:
+def _find_first_equals(data: bytes, starts: Offsets, ends: Offsets) -> Offsets:
     """For each pre-token, the index of the first pre-token with the same bytes."""
     lengths, indices = ends - starts, np.arange(len(starts))
     words = np.ndarray(len(data) + 9, "<u8", data + bytes(_KEY_BYTES), strides=(1,))
@@ -56,7 +56,7 @@ def _first_equals(data: bytes, starts: Offsets, ends: Offsets) -> Offsets:
     return firsts
 
 
-def _texts(block: TextBlock, starts: Offsets, ends: Offsets) -> list[str]:
+def _decode_spans(block: TextBlock, starts: Offsets, ends: Offsets) -> list[str]:
     if len(starts) * _KEY_BYTES * 2 <= np.sum(ends - starts):  # Long pre-tokens, as in Chinese.
         return [
             block.data[start:end].decode() for start, end in zip(starts.tolist(), ends.tolist(), strict=True)

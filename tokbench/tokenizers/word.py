@@ -18,7 +18,7 @@ from tokbench.arrays import (
 from tokbench.scripts import CJK_PUNCTUATION, HAN
 from tokbench.tokenizers.model import Inexact
 from tokbench.tokenizers.spans import character_offsets
-from tokbench.tokenizers.vocabulary import Units, VocabularyTokenizer, numbered, numbering
+from tokbench.tokenizers.vocabulary import Units, VocabularyTokenizer, number_keys, start_numbering
 from tokbench.tokenizers.whitespace import split_at_whitespace
 
 _HAS_HAN = re.compile(f"[{HAN}]").search
@@ -49,16 +49,16 @@ class WordTokenizer(VocabularyTokenizer):
         if words == pre_tokens.types:
             return pre_tokens
         # The words, end to end, are the text less its white space. That tells which pre-token each is from.
-        starts = _in_words(text).searchsorted(offsets_of(lengths_of(pre_tokens.types) + 1))
+        starts = _find_non_spaces(text).searchsorted(offsets_of(lengths_of(pre_tokens.types) + 1))
         firsts = offsets_of(lengths_of(words)).searchsorted(starts)
-        types, lengths = numbering(), np.diff(firsts).take(pre_tokens.batch.ids)
-        ids = numbered(types, words, len(words)).take(
+        types, lengths = start_numbering(), np.diff(firsts).take(pre_tokens.batch.ids)
+        ids = number_keys(types, words, len(words)).take(
             spans_to_indices(firsts.take(pre_tokens.batch.ids), lengths)
         )
         return Units(list(types), TokenBatch(ids, offsets_of(lengths)[pre_tokens.batch.offsets]))
 
     def spans(self, block: TextBlock, units: Units) -> tuple[Offsets, Offsets]:
-        in_words = _in_words(self.rules.prepare(block.data.decode()))
+        in_words = _find_non_spaces(self.rules.prepare(block.data.decode()))
         edges, characters = offsets_of(lengths_of(units.types)[units.batch.ids]), character_offsets(block)
         return characters[in_words[edges[:-1]]], characters[in_words[edges[1:] - 1] + 1]
 
@@ -70,10 +70,10 @@ class WordTokenizer(VocabularyTokenizer):
 
     @cached_property
     def _segmenter(self) -> Any:
-        return _segmenter(tuple(self.rules.dictionary))
+        return _open_segmenter(tuple(self.rules.dictionary))
 
 
-def _in_words(text: str) -> Offsets:
+def _find_non_spaces(text: str) -> Offsets:
     """The places of the characters that are not white space."""
     return np.flatnonzero(_IN_WORD.take(code_points(text), mode="clip"))
 
@@ -83,7 +83,7 @@ def is_chinese(text: str) -> bool:
 
 
 @lru_cache(maxsize=4)
-def _segmenter(dictionary: tuple[str, ...]) -> Any:
+def _open_segmenter(dictionary: tuple[str, ...]) -> Any:
     import rjieba
 
     if not dictionary:

@@ -32,8 +32,8 @@ def _train_bpe(
     special_tokens: Sequence[str],
     **limits: Any,
 ) -> HuggingFaceTokenizer:
-    start = initial_vocabulary(checked_split(split, digits), special_tokens, limits["max_token_length"])
-    return _as_tokenizer(_merge_up_to(start, corpus, ordinary_size(start, vocab_size), limits))
+    start = start_vocabulary(resolve_split(split, digits), special_tokens, limits["max_token_length"])
+    return _as_tokenizer(_merge_up_to(start, corpus, count_ordinary(start, vocab_size), limits))
 
 
 def _train_superword(
@@ -48,16 +48,16 @@ def _train_superword(
 ) -> HuggingFaceTokenizer:
     if transition > 1:
         raise TokbenchError(f"transition is a share of the vocabulary, from 0 to 1, not {transition:g}.")
-    first = checked_split(split, digits)
-    second = patterns.lines_for(first)
+    first = resolve_split(split, digits)
+    second = patterns.split_by_lines(first)
     # No token may span a cut of the second stage: it could never be used, and llama.cpp would use it.
-    start = initial_vocabulary(second + first, special_tokens, limits["max_token_length"])
-    size = ordinary_size(start, vocab_size)
+    start = start_vocabulary(second + first, special_tokens, limits["max_token_length"])
+    size = count_ordinary(start, vocab_size)
     words = _merge_up_to(start, corpus, round(transition * size), limits)
     return _as_tokenizer(_merge_up_to(replace(words, split=second), corpus, size, limits))
 
 
-def initial_vocabulary(split: Patterns, special_tokens: Sequence[str], longest: int | None) -> ByteLevelBPE:
+def start_vocabulary(split: Patterns, special_tokens: Sequence[str], longest: int | None) -> ByteLevelBPE:
     """The bytes alone."""
     special = list(dict.fromkeys(special_tokens))
     if clash := set(special) & set(BYTE_ALPHABET):
@@ -67,19 +67,19 @@ def initial_vocabulary(split: Patterns, special_tokens: Sequence[str], longest: 
     return ByteLevelBPE.of_bytes(split, special)
 
 
-def ordinary_size(start: ByteLevelBPE, vocab_size: int) -> int:
+def count_ordinary(start: ByteLevelBPE, vocab_size: int) -> int:
     """How many tokens there is room for, beside the special ones."""
     if vocab_size < (least := len(start.tokens) + len(start.reserved)):
         raise too_small(vocab_size, least)
     return vocab_size - len(start.reserved)
 
 
-def checked_split(name: str, digits: str | None = None) -> Patterns:
+def resolve_split(name: str, digits: str | None = None) -> Patterns:
     """The split that the options name, if a tokenizer.json can hold it."""
-    split = patterns.named(name)
+    split = patterns.resolve(name)
     for pattern in split:
-        patterns.library_step(pattern)
-        if not patterns.is_portable(patterns.for_oniguruma(pattern)):
+        patterns.open_in_library(pattern)
+        if not patterns.is_portable(patterns.to_oniguruma(pattern)):
             raise TokbenchError(
                 f"Hugging Face and tiktoken would read the split pattern {pattern} in different ways. "
                 r"Write it without \h, \Z, [[:name:]], [--], [~~], (?m) and {n}?."
@@ -99,10 +99,10 @@ def _as_tokenizer(bpe: ByteLevelBPE) -> HuggingFaceTokenizer:
     return tokenizer
 
 
-def _bpe_memory(sample: Corpus, options: Mapping[str, Any]) -> float:
+def _estimate_memory(sample: Corpus, options: Mapping[str, Any]) -> float:
     from tokbench.engine.counting import count_pre_tokens
 
-    pre_tokens, _ = count_pre_tokens(sample, checked_split(options["split"], options["digits"]))
+    pre_tokens, _ = count_pre_tokens(sample, resolve_split(options["split"], options["digits"]))
     return _MEMORY_PER_BYTE * pre_tokens.bytes + _MEMORY_PER_PRE_TOKEN * pre_tokens.size
 
 
@@ -126,7 +126,7 @@ BPE = Kind(
     lossless=True,
     memory_per_byte=_MEMORY_PER_BYTE,
     memory_per_token=_MEMORY_PER_TOKEN,
-    memory_for=_bpe_memory,
+    memory_for=_estimate_memory,
     weights_counts=True,
 )
 SUPERWORD = Kind(

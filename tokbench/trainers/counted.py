@@ -19,9 +19,9 @@ from tokbench.tokenizers.vocabulary import (
     Preprocessing,
     TokenCounts,
     VocabularyTokenizer,
-    distinct_ids,
-    numbered,
-    numbering,
+    count_distinct_ids,
+    number_keys,
+    start_numbering,
 )
 from tokbench.tokenizers.word import WordTokenizer, is_chinese
 from tokbench.trainers.kind import Kind, Option, too_small
@@ -87,13 +87,13 @@ def _count(
     splitter: VocabularyTokenizer, corpus: Corpus, holds_gil: bool
 ) -> tuple[dict[str, int], Offsets, NDArray[np.float64], int]:
     """The distinct units' numbers, rows of their uses and documents, weighted uses, and all documents."""
-    types, totals, document_count = numbering(), np.zeros((2, 0), np.int64), 0
+    types, totals, document_count = start_numbering(), np.zeros((2, 0), np.int64), 0
     weighted = np.zeros(0)
     for part, factor in corpus.weighted_parts:
         counted = part.map(partial(_count_block, splitter), "Counting", holds_gil=holds_gil)
         for units, counts, documents in counted:
             document_count += documents
-            numbers = numbered(types, units, len(units))
+            numbers = number_keys(types, units, len(units))
             if len(types) > len(weighted):
                 totals = np.pad(totals, ((0, 0), (0, len(types))))
                 weighted = np.pad(weighted, (0, len(types)))
@@ -106,7 +106,7 @@ def _count(
 def _count_block(splitter: VocabularyTokenizer, block: TextBlock) -> tuple[list[str], list[Offsets], int]:
     documents = block.lines()
     units = splitter.cut(documents)
-    once_a_document = distinct_ids(units.batch)[1]
+    once_a_document = count_distinct_ids(units.batch)[1]
     size = len(units.types)
     counts = [np.bincount(ids, minlength=size) for ids in (units.batch.ids, once_a_document)]
     return units.types, counts, int(np.count_nonzero(~documents.blank()))
@@ -185,7 +185,7 @@ def _train_word(
     return _fit(splitter, corpus, ["<unk>", *reserved], vocab_size, min_freq, holds_gil=holds_gil)
 
 
-def _word_memory(sample: Corpus, options: Mapping[str, Any]) -> float:
+def _estimate_memory(sample: Corpus, options: Mapping[str, Any]) -> float:
     words = _train_word(sample, None, **{**options, "min_freq": 1}).tokens
     return sum(_MEMORY_PER_WORD + 12 * len(word) for word in words)
 
@@ -202,6 +202,6 @@ WORD = Kind(
     restore=WordTokenizer.restore,
     needs_size=False,
     memory_per_byte=80,
-    memory_for=_word_memory,
+    memory_for=_estimate_memory,
     weights_counts=True,
 )

@@ -9,8 +9,8 @@ from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
 
 from tokbench.corpus import Corpus
 from tokbench.engine import patterns
-from tokbench.errors import TokbenchError, explained
-from tokbench.parallel import interruptible
+from tokbench.errors import TokbenchError, explaining
+from tokbench.parallel import run_interruptibly
 from tokbench.tokenizers.config import END_OF_TEXT
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.trainers.kind import Kind, Option, too_small
@@ -40,13 +40,13 @@ _LONGEST_WORD = 100  # WordPiece makes one [UNK] of anything longer.
 def _train_bpe(
     corpus: Corpus, vocab_size: int, *, split: str, add_prefix_space: bool, **options: Any
 ) -> HuggingFaceTokenizer:
-    library, steps = tokenizers.Tokenizer(models.BPE()), patterns.named(split)
+    library, steps = tokenizers.Tokenizer(models.BPE()), patterns.resolve(split)
     is_gpt2 = steps == (patterns.GPT2,)  # ByteLevel has that pattern built in.
     to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=add_prefix_space, use_regex=is_gpt2)
     if is_gpt2:
         library.pre_tokenizer = to_bytes
     else:
-        library.pre_tokenizer = pre_tokenizers.Sequence([*map(patterns.library_step, steps), to_bytes])
+        library.pre_tokenizer = pre_tokenizers.Sequence([*map(patterns.open_in_library, steps), to_bytes])
     return _train_on_bytes(library, trainers.BpeTrainer, corpus, vocab_size, **options)
 
 
@@ -57,7 +57,7 @@ def _train_unigram(corpus: Corpus, vocab_size: int, **options: Any) -> HuggingFa
     library = tokenizers.Tokenizer(models.Unigram())
     # tokenizers 1.x takes bytes for Unigram only from a normalizer, not from a pre-tokenizer.
     library.normalizer = normalizers.ByteLevel()
-    library.pre_tokenizer = patterns.library_step(_UNIGRAM_PRE_TOKEN)
+    library.pre_tokenizer = patterns.open_in_library(_UNIGRAM_PRE_TOKEN)
     return _train_on_bytes(library, trainers.UnigramTrainer, corpus, vocab_size, **options)
 
 
@@ -72,7 +72,7 @@ def _train_wordpiece(
     # As in BERT, each Han character is a word, so one unseen character can't hide its neighbours.
     library.normalizer = normalizers.BertNormalizer(clean_text=False, strip_accents=False, lowercase=False)
     library.pre_tokenizer = pre_tokenizers.Sequence(
-        [pre_tokenizers.BertPreTokenizer(), patterns.library_step(f".{{1,{_LONGEST_WORD}}}")]
+        [pre_tokenizers.BertPreTokenizer(), patterns.open_in_library(f".{{1,{_LONGEST_WORD}}}")]
     )
     library.decoder = decoders.WordPiece(prefix, cleanup=False)
     _fit(library, trainers.WordPieceTrainer, corpus, vocab_size, special_tokens=[*special_tokens], **options)
@@ -109,11 +109,11 @@ def _fit(
     # Read first: the library would swallow an error that came from its iterator.
     blocks = list(corpus.cut(_LONGEST_DOCUMENT).blocks())
     texts = (blocks.pop().texts() for _ in range(len(blocks)))
-    with explained(
+    with explaining(
         lambda why: TokbenchError(f"Hugging Face can't train with these options on this text: {why}")
     ):
         configured = trainer(vocab_size=size, show_progress=False, **given)
-        interruptible(lambda: library.train_from_iterator(texts, configured))
+        run_interruptibly(lambda: library.train_from_iterator(texts, configured))
 
 
 _kind = partial(Kind, memory_per_token=_MEMORY_PER_TOKEN, library="Hugging Face")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from tokbench.checks import choice, invalid, unknown
+from tokbench.checks import invalid, match_choice, unknown
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.model import LARGEST_VOCABULARY
@@ -30,7 +30,7 @@ class Option:
     def parse(self, name: str, value: Any) -> Any:
         """The typed value of what came from Python or, as a string, from `--set`."""
         if self.choices:
-            return choice(f"{name} value", value, self.choices)
+            return match_choice(f"{name} value", value, self.choices)
         if self.type in (bool, int, float):
             from tokbench.validation import parse_option
 

@@ -8,14 +8,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tokbench.arrays import TextBlock
-from tokbench.checks import check_whole, choice
+from tokbench.checks import check_whole, match_choice
 from tokbench.corpus import Corpus
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
 from tokbench.progress import log
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.base import compile_symbols
-from tokbench.tokenizers.config import ROLES, usual_roles
+from tokbench.tokenizers.config import ROLES, guess_roles
 from tokbench.tokenizers.model import as_added
 from tokbench.trainers.kind import Kind
 
@@ -44,7 +44,9 @@ def with_markers(
         return kind
     from tokbench.trainers.templates import read_template  # It imports Jinja.
 
-    given = {choice("role", role, ROLES): _checked_token(role, name) for role, name in (roles or {}).items()}
+    given = {
+        match_choice("role", role, ROLES): _check_token(role, name) for role, name in (roles or {}).items()
+    }
     template = None if chat is None else read_template(os.fspath(chat))
     roles = (template.roles if template else {}) | given
     spare = [f"<|reserved_{number}|>" for number in range(reserve)]
@@ -52,7 +54,7 @@ def with_markers(
     return replace(kind, train=partial(_train, kind, _Markers(template, roles, tokens)))
 
 
-def _checked_token(role: str, name: str) -> str:
+def _check_token(role: str, name: str) -> str:
     if not isinstance(name, str) or len(name) < 2 or re.search(r"\s", name):
         raise TokbenchError(
             f'"{name}" can\'t be the {role} token. Give two or more characters without white space, '
@@ -64,10 +66,10 @@ def _checked_token(role: str, name: str) -> str:
 def _train(kind: Kind, markers: _Markers, corpus: Corpus, size: int | None, /, **options: Any) -> Tokenizer:
     option = next((name for name in _SPECIAL_OPTIONS if name in options), None)
     listed = list(options[option]) if option else []
-    own = _sentencepiece_tokens(options) + listed
+    own = _list_sentencepiece_tokens(options) + listed
     new = [name for name in markers.tokens if name not in own]
     if markers.template:
-        markers.template.check_roles(usual_roles(own + new) | markers.roles)
+        markers.template.check_roles(guess_roles(own + new) | markers.roles)
     pattern = re.compile(compile_symbols(own + new).pattern.encode())
     text = corpus.changed(lambda _: partial(_cut_out, pattern))
     if not any(len(shard.load()) for shard in text.shards()):
@@ -80,7 +82,7 @@ def _train(kind: Kind, markers: _Markers, corpus: Corpus, size: int | None, /, *
     return _configure(kind, tokenizer, markers)
 
 
-def _sentencepiece_tokens(options: Mapping[str, Any]) -> list[str]:
+def _list_sentencepiece_tokens(options: Mapping[str, Any]) -> list[str]:
     return [options[f"{role}_piece"] for role in _SENTENCEPIECE_ROLES if options.get(f"{role}_id", -1) >= 0]
 
 

@@ -11,7 +11,7 @@ import sentencepiece
 
 from tokbench.corpus import Corpus
 from tokbench.errors import TokbenchError
-from tokbench.parallel import interruptible
+from tokbench.parallel import run_interruptibly
 from tokbench.tokenizers.model import EXACT_STEP, SPACE_MARK
 from tokbench.tokenizers.sp import SentencePieceTokenizer, from_trained
 from tokbench.tokenizers.sp_portable import ESCAPES, schema
@@ -28,7 +28,7 @@ _ID_OPTIONS = ("pad_id", "unk_id", "bos_id", "eos_id")
 _NORMALIZER_FLAGS = ("add_dummy_prefix", "remove_extra_whitespaces")
 
 
-def _signed(value: Any) -> int:
+def _parse_signed(value: Any) -> int:
     return int(value)
 
 
@@ -45,7 +45,7 @@ _MAIN_OPTIONS = {
     "user_defined_symbols": Option(list, (), "Pieces that are always kept whole"),
     "control_symbols": Option(list, (), "More special tokens"),
     "required_chars": Option(str, "", "Characters that get a piece however rare"),
-    **{name: Option(_signed, id, "-1 leaves the token out") for id, name in enumerate(_ID_OPTIONS)},
+    **{name: Option(_parse_signed, id, "-1 leaves the token out") for id, name in enumerate(_ID_OPTIONS)},
     # Unigram's scores depend on the number of threads, so it doesn't follow --workers.
     "num_threads": Option(int, 16, "The trainer's threads; another number may give other scores"),
 }
@@ -56,7 +56,7 @@ _NOT_OFFERED = re.compile(
 )
 
 
-def _options(**defaults: Any) -> dict[str, Option]:
+def _list_options(**defaults: Any) -> dict[str, Option]:
     """Ours first, and then the rest of the trainer's own."""
     options = dict(_MAIN_OPTIONS)
     for spec in schema.TrainerSpec.DESCRIPTOR.fields:
@@ -83,10 +83,10 @@ def _train(model_type: str, corpus: Corpus, vocab_size: int | None, **options: A
     # With no room even for these, the trainer would fail without saying what size works.
     fixed_pieces = sum(options[name] >= 0 for name in _ID_OPTIONS) + (256 if options["byte_fallback"] else 0)
     fixed_pieces += len(options["user_defined_symbols"]) + len(options["control_symbols"])
-    sentences = list(_sentences(corpus, keep_line_end=model_type == "word"))
+    sentences = list(_cut_sentences(corpus, keep_line_end=model_type == "word"))
     if options["byte_fallback"] and model_type in ("bpe", "unigram"):
         room = size - fixed_pieces - len(set(options["required_chars"]))
-        if rare := _crowded_out(corpus, room, options["character_coverage"]):
+        if rare := _find_crowded_out(corpus, room, options["character_coverage"]):
             # The trainer takes no coverage below 0.98, so these characters are hidden from it instead.
             cut_out = re.compile(f"[{re.escape(rare)}]+").split
             sentences = [
@@ -105,7 +105,7 @@ def _train(model_type: str, corpus: Corpus, vocab_size: int | None, **options: A
         **{name: _as_flag(value) for name, value in options.items() if value not in ("", (), [])},
     )
     try:
-        interruptible(train)
+        run_interruptibly(train)
     except (RuntimeError, ValueError, OSError, IndexError) as error:
         raise _explain(error, size) from error
 
@@ -113,7 +113,7 @@ def _train(model_type: str, corpus: Corpus, vocab_size: int | None, **options: A
     return from_trained(written.getvalue(), score_step, backward if rule == "identity" else {})
 
 
-def _crowded_out(corpus: Corpus, room: int, coverage: float) -> str:
+def _find_crowded_out(corpus: Corpus, room: int, coverage: float) -> str:
     """The characters to spell in bytes because the alphabet would take too many of `room` ids."""
     counts = count_characters(corpus)
     allowed_misses = (1 - coverage) * counts.sum()
@@ -128,7 +128,7 @@ def _crowded_out(corpus: Corpus, room: int, coverage: float) -> str:
     return "".join(map(chr, commonest_first[kept:]))
 
 
-def _sentences(corpus: Corpus, keep_line_end: bool) -> Iterator[bytes]:
+def _cut_sentences(corpus: Corpus, keep_line_end: bool) -> Iterator[bytes]:
     for block in corpus.blocks():
         for sentence in block.lines().cut(_LONGEST_SENTENCE).documents():
             # The trainer strips a final line end, unless something follows it.
@@ -150,12 +150,12 @@ def _explain(error: Exception, size: int) -> TokbenchError:
     return TokbenchError(f"SentencePiece could not train with these options on this text: {reason}")
 
 
-def _kind(model_type: str, summary: str, memory_per_byte: float, **defaults: Any) -> Kind:
+def _define_kind(model_type: str, summary: str, memory_per_byte: float, **defaults: Any) -> Kind:
     return Kind(
         f"sp-{model_type}",
         summary,
         partial(_train, model_type),
-        _options(**defaults),
+        _list_options(**defaults),
         lossless=not defaults,
         needs_size=model_type != "char",
         memory_per_byte=memory_per_byte,
@@ -164,10 +164,10 @@ def _kind(model_type: str, summary: str, memory_per_byte: float, **defaults: Any
     )
 
 
-SP_BPE = _kind("bpe", "SentencePiece BPE over characters, with byte fallback", 90)
-SP_UNIGRAM = _kind("unigram", "SentencePiece Unigram, with byte fallback", 35)
-SP_CHAR = _kind("char", "SentencePiece characters", 6, byte_fallback=False)
-SP_WORD = _kind(
+SP_BPE = _define_kind("bpe", "SentencePiece BPE over characters, with byte fallback", 90)
+SP_UNIGRAM = _define_kind("unigram", "SentencePiece Unigram, with byte fallback", 35)
+SP_CHAR = _define_kind("char", "SentencePiece characters", 6, byte_fallback=False)
+SP_WORD = _define_kind(
     "word",
     "SentencePiece words, cut at spaces",
     10,

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from tokbench.corpus import read_text
 from tokbench.display import excerpt
-from tokbench.errors import TokbenchError, explained
-from tokbench.files import expanded
+from tokbench.errors import TokbenchError, explaining
+from tokbench.files import expand_home
 from tokbench.tokenizers.config import ROLES
 from tokbench.tokenizers.sandbox import compile_template
 
@@ -51,7 +51,7 @@ class Template:
 
 def read_template(name: str) -> Template:
     source = CHATML if name.lower() == "chatml" else _read_source(name)
-    with explained(
+    with explaining(
         lambda why: TokbenchError(f"{name} is not a chat template that works: {excerpt(why, 200)}")
     ):
         chat, *variants = _render_chats(source)
@@ -70,7 +70,7 @@ def read_template(name: str) -> Template:
 
 
 def _read_source(name: str) -> str:
-    if not expanded(name).is_file():
+    if not expand_home(name).is_file():
         raise TokbenchError(f'--chat takes chatml or a Jinja file, and there is no file "{excerpt(name)}".')
     source = read_text(name)
     if re.match(r'\s*\{\s*"', source):

@@ -14,10 +14,10 @@ import numpy as np
 from tokbench.arrays import LONGEST_WHOLE
 from tokbench.checks import check_whole, parse_size
 from tokbench.corpus import Corpus, CorpusLike, Mixture, balance, read_corpus
-from tokbench.corpus.reading import reading_options
+from tokbench.corpus.reading import pop_reading_options
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
-from tokbench.parallel import machine_memory, note_undistributed, side_by_side, using, worker_count
+from tokbench.parallel import machine_memory, note_undistributed, run_side_by_side, using, worker_count
 from tokbench.progress import log, task
 from tokbench.tokenizers import Config, Tokenizer
 from tokbench.tokenizers.metadata import Metadata
@@ -56,7 +56,7 @@ def train(
     """
     with using(workers, scheduler):
         found = with_markers(get_kind(kind), chat, roles, reserve)
-        corpus = read_corpus(corpus, **reading_options(options))
+        corpus = read_corpus(corpus, **pop_reading_options(options))
         return Training.plan(found, corpus, vocab_size, options, max_memory, seed).run()
 
 
@@ -81,11 +81,11 @@ class Training:
         max_memory: int | str | None = None,
         seed: int = 0,
     ) -> Self:
-        options, limit = kind.resolve(options), memory_limit(max_memory)
+        options, limit = kind.resolve(options), resolve_memory_limit(max_memory)
         check_whole(0, seed=seed)
         size = None if vocab_size is None else check_size(vocab_size)
         corpus, mixture = _apply_weights(kind, read_corpus(corpus), seed)
-        size = size or (suitable_size(corpus) if kind.needs_size else None)
+        size = size or (choose_size(corpus) if kind.needs_size else None)
         if kind.needs_seed:
             options["seed"] = seed
         measure = kind.memory_for
@@ -113,7 +113,7 @@ class Training:
             log.warning(
                 "%s reached %d tokens, not %d: the text supports no more.", name, tokenizer.vocab_size, size
             )
-        tokenizer.meta = replace(self._metadata(), training_seconds=seconds)
+        tokenizer.meta = replace(self._describe(), training_seconds=seconds)
         return tokenizer
 
     def fits_in(self, memory: int) -> bool:
@@ -126,10 +126,10 @@ class Training:
         if tokenizer.config != Config():
             return False
         # A plug-in's code can change without our knowing.
-        return is_built_in(self.kind) and self._metadata().to_bytes(0, "") == tokenizer.meta.to_bytes(0, "")
+        return is_built_in(self.kind) and self._describe().to_bytes(0, "") == tokenizer.meta.to_bytes(0, "")
 
-    def _metadata(self) -> Metadata:
-        summary, libraries = self.text.summary, library_versions()
+    def _describe(self) -> Metadata:
+        summary, libraries = self.text.summary, read_library_versions()
         return Metadata(
             self.kind.name, self.options, self.size, summary, self.sampling, libraries, mixture=self.mixture
         )
@@ -160,7 +160,7 @@ def run_all(trainings: Mapping[str, Training], memory: int) -> dict[str, Tokeniz
     at_once = min(worker_count(), len(by_library)) if fit_together else 1
     try:
         if at_once > 1:
-            side_by_side([partial(run_in_turn, names) for names in by_library.values()], at_once)
+            run_side_by_side([partial(run_in_turn, names) for names in by_library.values()], at_once)
         else:
             run_in_turn(list(trainings))
     finally:
@@ -180,7 +180,7 @@ def _apply_weights(kind: Kind, corpus: Corpus, seed: int) -> tuple[Corpus, list[
     return corpus, corpus.describe(corpus.factors)
 
 
-def suitable_size(corpus: Corpus) -> int:
+def choose_size(corpus: Corpus) -> int:
     """A vocabulary size that the text can fill, with room for its alphabet."""
     if not corpus.fits(max(_SIZES)):
         return _LARGE_SIZE
@@ -189,7 +189,7 @@ def suitable_size(corpus: Corpus) -> int:
     return max(by_bytes, 1000 * math.ceil((1.25 * alphabet + 500) / 1000))
 
 
-def memory_limit(max_memory: int | str | None) -> int:
+def resolve_memory_limit(max_memory: int | str | None) -> int:
     """The limit in bytes. By default it is 60% of the machine's memory, or of the container's."""
     if max_memory is None:
         return int(0.6 * machine_memory())
@@ -197,7 +197,7 @@ def memory_limit(max_memory: int | str | None) -> int:
 
 
 @cache
-def library_versions() -> dict[str, str]:
+def read_library_versions() -> dict[str, str]:
     engines = ("sentencepiece", "tokenizers", "numba", "rjieba")
     return {"tokbench": __version__} | {name: version(name) for name in engines}
 

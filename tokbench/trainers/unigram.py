@@ -11,7 +11,7 @@ from tokbench.tokenizers.byte_level import MOST_TOKENS
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.tokenizers.model import Unigram, as_added
 from tokbench.tokenizers.steps import ByteLevel, Split
-from tokbench.trainers.bpe import SHARED_OPTIONS, checked_split, initial_vocabulary, ordinary_size
+from tokbench.trainers.bpe import SHARED_OPTIONS, count_ordinary, resolve_split, start_vocabulary
 from tokbench.trainers.kind import Kind, Option
 
 # Candidates for each token wanted. More fit the training text better, and other text worse.
@@ -44,15 +44,15 @@ def _train_sizes(
         raise TokbenchError(
             f"likelihood is from 0 (the fewest tokens) to 1 (the likeliest), not {likelihood:g}."
         )
-    start = initial_vocabulary(checked_split(split, digits), special_tokens, max_token_length)
-    largest = ordinary_size(start, sizes[0])
+    start = start_vocabulary(resolve_split(split, digits), special_tokens, max_token_length)
+    largest = count_ordinary(start, sizes[0])
     counted = count_pre_tokens(corpus, start.split)
     merges = min(_CANDIDATES_PER_TOKEN * largest, MOST_TOKENS - len(start.tokens))
     candidates = find_candidates(counted, start.tokens, start.reserved_spellings, merges, max_token_length)
     pruning = Pruner(counted, candidates, likelihood)
     del counted
     for size in sizes:
-        pruning.prune_to(ordinary_size(start, size))
+        pruning.prune_to(count_ordinary(start, size))
         # Special tokens lie beyond the scored vocabulary, so no ordinary text can give one.
         special = {text: id for id, text in enumerate(start.reserved, len(pruning.tokens))}
         model = Unigram(
@@ -62,7 +62,7 @@ def _train_sizes(
             # tokenizers 1.x takes a Unigram's bytes only from a normalizer, after which \p{L} means nothing.
             # So the file holds just the rule for digits. The tokens themselves keep to the rest of the split.
             normalizer=(ByteLevel(),),
-            pre_tokenizer=tuple(map(Split, patterns.digit_cuts(start.split))),
+            pre_tokenizer=tuple(map(Split, patterns.extract_digit_cuts(start.split))),
             decoder=(ByteLevel(),),
         )
         yield HuggingFaceTokenizer.of(model)

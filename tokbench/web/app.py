@@ -21,7 +21,7 @@ from starlette.staticfiles import StaticFiles
 
 from tokbench.display import visible
 from tokbench.errors import TokbenchError
-from tokbench.report.segments_html import key_html
+from tokbench.report.segments_html import render_key
 from tokbench.study.plan import DEFAULT_KINDS
 from tokbench.trainers import get_kind, kinds
 from tokbench.trainers.kind import check_size
@@ -56,13 +56,13 @@ def create_app(store: TokenizerStore, host: str) -> Starlette:
     mimetypes.add_type("text/javascript", ".js")
     mimetypes.add_type("text/css", ".css")
     routes = [
-        Route("/", _page),
-        Route("/api/status", _status),
+        Route("/", _serve_page),
+        Route("/api/status", _serve_status),
         Route("/api/training", _train, methods=["POST"]),
         Route("/api/training/{id}/cancel", _cancel, methods=["POST"]),
-        Route("/api/training/{id}/report.html", _report),
+        Route("/api/training/{id}/report.html", _serve_report),
         Route("/api/training/{id}/tokenizers.zip", _download),
-        Route("/api/{view}", _view, methods=["POST"]),
+        Route("/api/{view}", _serve_view, methods=["POST"]),
         Mount("/static", StaticFiles(packages=[("tokbench.web", "static"), ("tokbench.report", "static")])),
     ]
     return Starlette(
@@ -73,17 +73,17 @@ def create_app(store: TokenizerStore, host: str) -> Starlette:
     )
 
 
-def _page(_: Request) -> Response:
+def _serve_page(_: Request) -> Response:
     page = (files("tokbench.web") / "static" / "index.html").read_text("utf-8")
-    return HTMLResponse(page.replace("{{ key }}", key_html()))
+    return HTMLResponse(page.replace("{{ key }}", render_key()))
 
 
-def _status(request: Request) -> Response:
+def _serve_status(request: Request) -> Response:
     """All that the server knows and the page shows. The page asks for it again and again."""
     # The jobs come first, so that a finished one's tokenizers are among those on offer.
     jobs = request.state.jobs.to_json()
     request.state.store.refresh()
-    return _json(_describe_options() | jobs | request.state.store.to_json())
+    return _answer_json(_describe_options() | jobs | request.state.store.to_json())
 
 
 @cache
@@ -96,7 +96,7 @@ def _describe_options() -> dict[str, Any]:
     return {"kinds": offered, "limits": limits, "has_pytorch": find_spec("torch") is not None}
 
 
-async def _view(request: Request) -> Response:
+async def _serve_view(request: Request) -> Response:
     if (view := views.VIEWS.get(request.path_params["view"])) is None:
         raise HTTPException(404)
     _check_length(request, _LARGEST_REQUEST, f"The page takes at most {views.LONGEST_TEXT:,} characters.")
@@ -107,7 +107,7 @@ async def _view(request: Request) -> Response:
     # The page sends `revision` only so that it can tell its own requests apart.
     keywords = {str(key): value for key, value in body.items() if value is not None and key != "revision"}
     with validating():
-        return await run_in_threadpool(lambda: _json(view(request.state.store, **keywords)))
+        return await run_in_threadpool(lambda: _answer_json(view(request.state.store, **keywords)))
 
 
 async def _train(request: Request) -> Response:
@@ -121,7 +121,7 @@ async def _train(request: Request) -> Response:
             await run_in_threadpool(request.state.jobs.start, _parse_training(form), uploads)
     except OSError as error:
         raise TokbenchError(f"The upload failed: {error.strerror}.") from error
-    return await run_in_threadpool(_status, request)
+    return await run_in_threadpool(_serve_status, request)
 
 
 def _parse_training(form: FormData) -> dict[str, Any]:
@@ -136,22 +136,22 @@ def _cancel(request: Request) -> Response:
     job = request.state.jobs.latest
     if job and job.id == request.path_params["id"]:
         job.cancel()
-    return _status(request)
+    return _serve_status(request)
 
 
-def _report(request: Request) -> Response:
-    report = _finished(request).folder / "report.html"
+def _serve_report(request: Request) -> Response:
+    report = _find_finished(request).folder / "report.html"
     return FileResponse(report, headers={"content-security-policy": _REPORT_POLICY})
 
 
 def _download(request: Request) -> Response:
-    job, only = _finished(request), request.query_params.get("only")
+    job, only = _find_finished(request), request.query_params.get("only")
     if only is not None and only not in job.models:
         raise HTTPException(404, "That training made no such tokenizer.")
-    return Response(job.zipped(only), media_type="application/zip")
+    return Response(job.to_zip(only), media_type="application/zip")
 
 
-def _finished(request: Request) -> TrainingJob:
+def _find_finished(request: Request) -> TrainingJob:
     job: TrainingJob | None = request.state.jobs.finished
     if job is None or job.id != request.path_params["id"]:
         raise HTTPException(404, "That result is gone: the playground keeps only the latest.")
@@ -166,7 +166,7 @@ def _check_length(request: Request, most_bytes: int, message: str) -> None:
         raise HTTPException(413, message)
 
 
-def _json(value: Any) -> Response:
+def _answer_json(value: Any) -> Response:
     """Escaped to ASCII, which is quicker than JSONResponse's UTF-8 and takes a lone surrogate too."""
     return Response(json.dumps(value, separators=(",", ":")), media_type="application/json")
 

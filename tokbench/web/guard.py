@@ -29,11 +29,11 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        refusal = None if scope["type"] == "lifespan" else self._refusal(Headers(scope=scope))
+        refusal = None if scope["type"] == "lifespan" else self._find_refusal(Headers(scope=scope))
         app = PlainTextResponse(refusal, 403) if refusal else self._app
         await app(scope, receive, send_with_headers)
 
-    def _refusal(self, headers: Headers) -> str | None:
+    def _find_refusal(self, headers: Headers) -> str | None:
         host = headers.get("host", "")
         if not self._is_ours(host):
             return "The playground doesn't answer to this host name. Use the address that it printed."

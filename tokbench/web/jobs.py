@@ -17,9 +17,9 @@ from typing import Any
 import psutil
 
 from tokbench.errors import TokbenchError
-from tokbench.files import scratch_folder
+from tokbench.files import make_scratch_folder
 from tokbench.parallel import kill_tree
-from tokbench.tokenizers import load, saved_models
+from tokbench.tokenizers import list_saved_models, load
 from tokbench.web.store import TokenizerStore
 from tokbench.web.uploads import NamedFiles, Uploads
 
@@ -87,9 +87,9 @@ class TrainingJob:
 
     @property
     def models(self) -> dict[str, Path]:
-        return {path.stem: path for path in saved_models(self.folder / "models")}
+        return {path.stem: path for path in list_saved_models(self.folder / "models")}
 
-    def zipped(self, only: str | None) -> bytes:
+    def to_zip(self, only: str | None) -> bytes:
         """The files of all the tokenizers, or of `only` one."""
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -121,7 +121,7 @@ class TrainingJobs:
     """Keeps the latest job, and the latest that finished: a failure loses no earlier result."""
 
     def __init__(self, store: TokenizerStore) -> None:
-        self.root, self._store = scratch_folder("playground"), store
+        self.root, self._store = make_scratch_folder("playground"), store
         self.latest: TrainingJob | None = None
         self.finished: TrainingJob | None = None
         self._follower: threading.Thread | None = None

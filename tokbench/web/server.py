@@ -3,7 +3,7 @@
 import errno
 import gc
 import socket
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -11,12 +11,12 @@ from tokbench.errors import TokbenchError
 from tokbench.extras import require
 from tokbench.files import PathLike
 from tokbench.progress import log
-from tokbench.tokenizers import TokenizerLike, load_named
+from tokbench.tokenizers import TokenizersLike, load_named
 from tokbench.web.store import TokenizerStore
 
 
 def serve(
-    tokenizers: Mapping[str, TokenizerLike] | Iterable[TokenizerLike] = (),
+    tokenizers: TokenizersLike = (),
     *,
     folder: PathLike = "models",
     host: str = "127.0.0.1",
@@ -37,7 +37,7 @@ def serve(
         config = uvicorn.Config(
             app, log_level="warning", ws="none", lifespan="on", timeout_graceful_shutdown=1
         )
-        ready(_address(listener))
+        ready(_format_address(listener))
         uvicorn.Server(config).run([listener])
 
 
@@ -62,7 +62,7 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _address(listener: socket.socket) -> str:
+def _format_address(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     if ip_address(host).is_unspecified:
         host = "localhost"

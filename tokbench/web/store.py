@@ -15,7 +15,7 @@ from tokbench.errors import TokbenchError
 from tokbench.inspection.audit import Statistics, VocabularyIndex
 from tokbench.inspection.merge_replay import has_merges
 from tokbench.progress import log
-from tokbench.tokenizers import Tokenizer, load, saved_models
+from tokbench.tokenizers import Tokenizer, list_saved_models, load
 from tokbench.trainers import train
 
 # Each with its chat template, if any.
@@ -60,7 +60,7 @@ class TokenizerStore:
         """Take in what has been saved, replaced or removed since the last look."""
         with self._lock:
             known, self._saved = self._saved, {}
-            for path in saved_models(self._folder):
+            for path in list_saved_models(self._folder):
                 with suppress(FileNotFoundError):
                     written = path.stat().st_mtime_ns
                     unchanged = path in known and known[path][0] == written

@@ -31,7 +31,7 @@ class _NoteHandler(logging.Handler):
 
 
 @contextmanager
-def _task(description: str, total: int | None) -> Iterator[Advance]:
+def _report_task(description: str, total: int | None) -> Iterator[Advance]:
     done = 0
 
     def advance(amount: int, new_total: int | None = None, /) -> None:
@@ -61,7 +61,7 @@ def main(
     log.addHandler(_NoteHandler())
     log.setLevel(logging.INFO)
     try:
-        with shown_by(_task):
+        with shown_by(_report_task):
             corpus = tokbench.read_corpus(place, encoding=encoding, field=field)
             corpus.name = title
             tokbench.run(corpus, ".", **keywords)

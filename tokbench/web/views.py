@@ -13,9 +13,9 @@ from tokbench.errors import TokbenchError
 from tokbench.inspection import segments
 from tokbench.inspection.merge_replay import Replay, cut_passage, replay_merges
 from tokbench.inspection.segments import Row, Segmentation
-from tokbench.report.columns import decoded_near_change, legible
-from tokbench.report.segments_html import segments_html
-from tokbench.report.vocabulary import spaced_hex
+from tokbench.report.columns import legible, quote_change
+from tokbench.report.segments_html import lay_out_segments
+from tokbench.report.vocabulary import format_hex
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.chat import EncodedChat, encode_chat
 from tokbench.tokenizers.ids import parse_ids
@@ -132,7 +132,7 @@ def vocabulary(
     if page > (last_page := max(found.count - 1, 0) // PAGE_SIZE):
         page, found = last_page, search(offset=last_page * PAGE_SIZE)
     entries = [
-        asdict(each) | {"piece": legible(each.piece), "hex": spaced_hex(each)} for each in found.entries
+        asdict(each) | {"piece": legible(each.piece), "hex": format_hex(each)} for each in found.entries
     ]
     paging = {"page": page, "last_page": last_page, "offset": page * PAGE_SIZE, "count": found.count}
     return paging | {"entries": entries, "statistics": asdict(stored.statistics)}
@@ -171,7 +171,7 @@ def _render_stages(stages: dict[str, tuple[Replay, int]]) -> Json:
 
 def _render(segmentation: Segmentation, tokenizers: list[Tokenizer]) -> Json:
     """The report's HTML, and beside it what the page needs to describe the token under the pointer."""
-    view = segments_html(segmentation)
+    view = lay_out_segments(segmentation)
     rows = [
         {
             "name": row.name,
@@ -180,7 +180,7 @@ def _render(segmentation: Segmentation, tokenizers: list[Tokenizer]) -> Json:
             "ends": row.ends,
             "tokens": {id: (tokenizer.tokens[id], tokenizer.token_bytes[id].hex(" ")) for id in set(row.ids)},
             "round_trip": row.round_trip,
-            "decoded": None if row.round_trip else decoded_near_change(segmentation.text, row, lead=4),
+            "decoded": None if row.round_trip else quote_change(segmentation.text, row, lead=4),
         }
         for row, tokenizer in zip(segmentation.rows, tokenizers, strict=True)
     ]

@@ -47,10 +47,10 @@ class Rule:
             return text
         for start, end, new in edits:
             if new is None:
-                changes.dropped(self.name, text[start:end])
+                changes.record_drop(self.name, text[start:end])
             else:
-                changes.rewritten(self.name, text[start:end], new, self.lossy)
-        return edited(text, edits)
+                changes.record_rewrite(self.name, text[start:end], new, self.lossy)
+        return apply_edits(text, edits)
 
 
 class EachLine:
@@ -77,7 +77,7 @@ def drop(line: str) -> None:
     """The fix that drops a line."""
 
 
-def default_rules() -> list[Rule]:
+def load_default_rules() -> list[Rule]:
     modules = (importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__))
     return sorted((rule for module in modules for rule in module.RULES), key=lambda rule: rule.order)
 
@@ -93,7 +93,7 @@ def apply_rules(rules: Iterable[Rule], text: str, changes: Changes) -> str:
     return result[1:] if closed else result[1:-1]
 
 
-def suspects(rules: Iterable[Rule], texts: Sequence[str]) -> set[int]:
+def find_affected(rules: Iterable[Rule], texts: Sequence[str]) -> set[int]:
     """The indices of the texts that a rule may change. Short texts are much quicker to search all at once."""
     short = ["." if len(text) > _SHORT_TEXT else text.removesuffix("\n") for text in texts]
     joined = "\n" + "\n\n".join(short) + "\n"
@@ -107,7 +107,7 @@ def suspects(rules: Iterable[Rule], texts: Sequence[str]) -> set[int]:
     return found
 
 
-def edited(text: str, edits: Iterable[Edit]) -> str:
+def apply_edits(text: str, edits: Iterable[Edit]) -> str:
     """`text` with the edits made. A paragraph that is dropped takes one blank line along."""
     parts: list[str] = []
     done = 0

@@ -120,7 +120,7 @@ def close_wrap_gaps(line: str) -> str:
     return _WRAP_GAP.sub("", line)
 
 
-def site_lines(text: str) -> Iterator[tuple[re.Match[str], int]]:
+def find_site_lines(text: str) -> Iterator[tuple[re.Match[str], int]]:
     """Each short line that holds a number and is not speech or a title, with its count of site phrases."""
     for match in _SHORT_NUMBERED_LINE.finditer(text):
         line = match[1].rstrip()
@@ -132,7 +132,7 @@ def site_lines(text: str) -> Iterator[tuple[re.Match[str], int]]:
 
 def drop_boilerplate(text: str) -> Iterator[Edit]:
     """A line goes if it holds two site phrases, or holds one and recurs with only its numbers changed."""
-    lines = [(match, phrases, _NUMBER.sub("0", match[1].strip())) for match, phrases in site_lines(text)]
+    lines = [(match, phrases, _NUMBER.sub("0", match[1].strip())) for match, phrases in find_site_lines(text)]
     recurrences = Counter(template for _, _, template in lines)
     for match, phrases, template in lines:
         if phrases > 1 or recurrences[template] >= _LEAST_RECURRENCES:

@@ -10,12 +10,12 @@ from pkgutil import iter_modules
 from typing import Any
 
 from tokbench.arrays import LONGEST_WHOLE
-from tokbench.checks import choice
+from tokbench.checks import match_choice
 from tokbench.conversion.exporting.target import Target, Ties
 from tokbench.conversion.exporting.verify import Mismatch, Verifier, library_faults
 from tokbench.corpus import Corpus, CorpusLike, read_corpus
 from tokbench.errors import TokbenchError
-from tokbench.files import PathLike, check_outputs, expanded, write_files
+from tokbench.files import PathLike, check_outputs, expand_home, write_files
 from tokbench.ownership import EXPORT, protecting_inputs
 from tokbench.progress import log
 from tokbench.tokenizers import Tokenizer, TokenizerLike, load
@@ -40,7 +40,7 @@ class Export:
         return asdict(self) | {"files": list(map(str, self.files))}
 
 
-def targets() -> list[str]:
+def list_targets() -> list[str]:
     """Each module `to_NAME` of this package is the target NAME."""
     names = (module.name for module in iter_modules(__path__))
     return [name.removeprefix("to_") for name in names if name.startswith("to_")]
@@ -57,10 +57,10 @@ def export(
     allow_ties: bool = False,
 ) -> Export:
     """Write `model` for `to`, one of `targets()`. `check` is more text to compare ids on."""
-    to = choice("export target", to, targets())
+    to = match_choice("export target", to, list_targets())
     if not os.fspath(output):
         raise TokbenchError("The output's name is empty. Give a path, such as -o exported/mine.")
-    target = _target(to)
+    target = _load_target(to)
     tokenizer, corpus = load(model, pattern=pattern), None if check is None else read_corpus(check)
     try:
         with suppress(Ties) if allow_ties else nullcontext():
@@ -75,7 +75,7 @@ def export(
         counts = _verify(Verifier(tokenizer, opened, allow_ties, remarks.make_comparable), corpus)
         library = target.library
         if target.try_in_place:
-            contents, library = target.try_in_place(tokenizer, contents, expanded(paths[-1]).parent)
+            contents, library = target.try_in_place(tokenizer, contents, expand_home(paths[-1]).parent)
     except Inexact as reason:
         raise TokbenchError(
             f"This {tokenizer.kind} tokenizer can't be exported to {to} with the same ids, because {reason}."
@@ -88,18 +88,22 @@ def export(
     return Export(to, paths, _with_version(library), *counts, list(remarks.notes))
 
 
-def runtimes(tokenizer: Tokenizer) -> list[str]:
+def list_runtimes(tokenizer: Tokenizer) -> list[str]:
     """Where an export would run with the same ids, as far as can be told without making one."""
-    return [each.runtime or each.library for each in map(_target, targets()) if not _refusal(each, tokenizer)]
+    return [
+        each.runtime or each.library
+        for each in map(_load_target, list_targets())
+        if not _find_refusal(each, tokenizer)
+    ]
 
 
-def why_not_in_own_library(tokenizer: Tokenizer) -> Inexact | None:
+def find_own_refusal(tokenizer: Tokenizer) -> Inexact | None:
     """The reason, if `runtimes` leaves out the very library that the tokenizer's file is for."""
-    own = [each for each in map(_target, targets()) if each.library == tokenizer.library_name]
-    return _refusal(own[0], tokenizer) if own else None
+    own = [each for each in map(_load_target, list_targets()) if each.library == tokenizer.library_name]
+    return _find_refusal(own[0], tokenizer) if own else None
 
 
-def _refusal(target: Target, tokenizer: Tokenizer) -> Inexact | None:
+def _find_refusal(target: Target, tokenizer: Tokenizer) -> Inexact | None:
     check = target.check or target.convert
     try:
         check(tokenizer)
@@ -108,7 +112,7 @@ def _refusal(target: Target, tokenizer: Tokenizer) -> Inexact | None:
     return None
 
 
-def _target(name: str) -> Target:
+def _load_target(name: str) -> Target:
     target: Target = import_module(f"{__name__}.to_{name}").TARGET
     return target
 

@@ -48,7 +48,7 @@ def check_in_transformers(tokenizer: Tokenizer, contents: Sequence[bytes], folde
         return True
     except Mismatch as difference:
         if not is_forgiven:
-            raise _refusal(difference, folder, imposed_class) from None
+            raise _explain_refusal(difference, folder, imposed_class) from None
         log.warning("As with the source, transformers' %s %s", found, difference)
         return False
 
@@ -97,7 +97,7 @@ def _as_opened(opened: Any) -> Opened:
     )
 
 
-def _refusal(difference: Mismatch, folder: Path, imposed_class: str | None) -> TokbenchError:
+def _explain_refusal(difference: Mismatch, folder: Path, imposed_class: str | None) -> TokbenchError:
     if imposed_class is None:
         beside = f" beside {folder / MODEL_CONFIG}" if (folder / MODEL_CONFIG).is_file() else ""
         return TokbenchError(f"Nothing was written, because transformers{beside} {difference}")

@@ -28,7 +28,7 @@ _MIXTURES = 1000
 _MOST_REPEATED = 200
 
 
-def edge_cases(tokenizer: Tokenizer) -> list[str]:
+def make_edge_cases(tokenizer: Tokenizer) -> list[str]:
     """`EDGE_CASES`, and texts made of the tokenizer's own tokens, which exercise its language."""
     names = list(tokenizer.special_tokens)[:_MOST_SPECIALS]
     tokens = [token.decode(errors="ignore") for token in tokenizer.token_bytes]

@@ -11,7 +11,7 @@ from tokbench.conversion.exporting.edge_cases import EDGE_CASES
 from tokbench.display import excerpt
 from tokbench.engine import patterns
 from tokbench.tokenizers import Tokenizer
-from tokbench.tokenizers.byte_level import plain_split
+from tokbench.tokenizers.byte_level import find_plain_split
 from tokbench.tokenizers.llama_cpp import BY_NAME, PRE_TOKENIZERS, PreTokenizer
 from tokbench.tokenizers.model import BPE, SPACE_MARK, Inexact, Model, Unigram, WordLevel
 from tokbench.tokenizers.steps import NFC, SentencePieceRules
@@ -29,7 +29,7 @@ _EXACT_NAMES = "gpt2, cl100k, qwen, qwen35 or deepseek"
 class Fit:
     # GGUF's `tokenizer.ggml.model`.
     type: str
-    # The first is for byte-level BPE, and the second for the rest.
+    # A byte-level BPE has a `pre_tokenizer`, and a SentencePiece model has `rules`.
     pre_tokenizer: PreTokenizer | None = None
     rules: SentencePieceRules | None = None
     # The tokens at which llama.cpp must cut text before it does anything else.
@@ -55,7 +55,7 @@ def find_fit(tokenizer: Tokenizer) -> Fit:
     if model and model.sentencepiece_rules:
         return _fit_sentencepiece(model, model.sentencepiece_rules)
     if isinstance(model, BPE) and model.normalizer in ((), (NFC,)):
-        split = plain_split(model)
+        split = find_plain_split(model)
         if split is not None:
             return _fit_byte_level(tokenizer, model, split)
     raise Inexact(
@@ -66,7 +66,7 @@ def find_fit(tokenizer: Tokenizer) -> Fit:
 
 def _fit_byte_level(tokenizer: Tokenizer, model: BPE, split: patterns.Patterns) -> Fit:
     same = [BY_NAME["superbpe"]] if split in _SUPERWORD_SPLITS else []
-    same += [each for each in PRE_TOKENIZERS if split in (each.split, patterns.fused(each.split))]
+    same += [each for each in PRE_TOKENIZERS if split in (each.split, patterns.fuse(each.split))]
     if not same:
         raise _NoSuchSplit(split)
     fit = Fit("gpt2", min(same, key=lambda each: each.ignore_merges != model.ignore_merges))

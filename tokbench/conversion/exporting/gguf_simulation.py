@@ -9,7 +9,7 @@ from itertools import chain
 
 from tokbench.conversion.exporting.gguf_fit import APPROXIMATED
 from tokbench.conversion.exporting.target import Opened
-from tokbench.tokenizers.byte_level import byte_level_steps, plain_split
+from tokbench.tokenizers.byte_level import find_plain_split, make_byte_level_steps
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.tokenizers.model import BPE, Unigram
 from tokbench.tokenizers.readers.gguf_vocabulary import read_gguf
@@ -28,11 +28,11 @@ def simulate(contents: Sequence[bytes]) -> Opened:
     if isinstance(model, Unigram):
         # llama.cpp adds scores in 64 bits, as Hugging Face does and SentencePiece doesn't.
         running = HuggingFaceTokenizer(loaded.to_tokenizer_json())
-    elif isinstance(model, BPE) and (split := plain_split(model)) in APPROXIMATED:
+    elif isinstance(model, BPE) and (split := find_plain_split(model)) in APPROXIMATED:
         (pattern,) = split
         for letters, stand_in in _LETTER_STAND_INS.items():
             pattern = pattern.replace(letters, stand_in)
-        running = loaded.with_model(replace(model, pre_tokenizer=byte_level_steps((pattern,))))
+        running = loaded.with_model(replace(model, pre_tokenizer=make_byte_level_steps((pattern,))))
     return replace(Opened.of(loaded), encode=Opened.of(running).encode)
 
 
@@ -41,7 +41,7 @@ def _as_plamo2(model: Unigram) -> Callable[[list[str]], list[list[int]]]:
 
     That is ordinary Unigram on the reversed text with reversed tokens, but for the bytes of a character.
     """
-    from tokbench.tokenizers.sp_portable import portable
+    from tokbench.tokenizers.sp_portable import make_portable
 
     pieces = {*model.ordinary_ids, *model.symbols}
     mirrored = replace(
@@ -50,7 +50,7 @@ def _as_plamo2(model: Unigram) -> Callable[[list[str]], list[list[int]]]:
         symbols=tuple(symbol[::-1] for symbol in model.symbols),
         scores=[round(score * 10_000) for score in model.scores],
     )
-    tokenizer = HuggingFaceTokenizer.of(portable(mirrored))
+    tokenizer = HuggingFaceTokenizer.of(make_portable(mirrored))
     fallback = {model.ids[token] for token in model.fallback_tokens}
 
     def turn(ids: list[int]) -> list[int]:

@@ -34,17 +34,17 @@ def _check(tokenizer: Tokenizer) -> None:
 def _convert(tokenizer: Tokenizer) -> list[bytes]:
     fit, model = find_fit(tokenizer), tokenizer.model
     assert model is not None
-    types = _token_types(model, fit.symbols)
+    types = _classify_tokens(model, fit.symbols)
     tokens = [token or f"[PAD{id}]" for id, token in enumerate(model.tokens)]
     fields: dict[str, Any] = {"model": fit.type, "pre": fit.name, "tokens": tokens, "token_type": types}
     fields |= (
-        _byte_level_fields(tokenizer, fit) if fit.pre_tokenizer else _piece_fields(model, fit, tokens, types)
+        _describe_merges(tokenizer, fit) if fit.pre_tokenizer else _describe_pieces(model, fit, tokens, types)
     )
     header = {KEY + name: value for name, value in fields.items()}
-    return [_write(header | _config_fields(tokenizer, model))]
+    return [_write(header | _describe_config(tokenizer, model))]
 
 
-def _token_types(model: Model, symbols: tuple[str, ...]) -> list[int]:
+def _classify_tokens(model: Model, symbols: tuple[str, ...]) -> list[int]:
     types = {
         "": TokenType.UNUSED,
         **dict.fromkeys(model.fallback_tokens, TokenType.BYTE),
@@ -56,7 +56,7 @@ def _token_types(model: Model, symbols: tuple[str, ...]) -> list[int]:
     return [int(types.get(token, TokenType.NORMAL)) for token in model.tokens]
 
 
-def _byte_level_fields(tokenizer: Tokenizer, fit: Fit) -> dict[str, Any]:
+def _describe_merges(tokenizer: Tokenizer, fit: Fit) -> dict[str, Any]:
     model = tokenizer.model
     assert isinstance(model, BPE) and fit.pre_tokenizer
     if model.scores is not None:
@@ -70,7 +70,7 @@ def _byte_level_fields(tokenizer: Tokenizer, fit: Fit) -> dict[str, Any]:
     return {"merges": list(map(" ".join, model.merges)) or [_IDLE_MERGE]}
 
 
-def _piece_fields(model: Model, fit: Fit, tokens: list[str], types: list[int]) -> dict[str, Any]:
+def _describe_pieces(model: Model, fit: Fit, tokens: list[str], types: list[int]) -> dict[str, Any]:
     assert fit.rules
     scores = model.scores_by_id()
     # These are matched against the text as it is, spaces and all.
@@ -90,12 +90,12 @@ def _piece_fields(model: Model, fit: Fit, tokens: list[str], types: list[int]) -
     return fields | ({"precompiled_charsmap": fit.rules.charsmap} if fit.rules.charsmap else {})
 
 
-def _config_fields(tokenizer: Tokenizer, model: Model) -> dict[str, Any]:
+def _describe_config(tokenizer: Tokenizer, model: Model) -> dict[str, Any]:
     ids = {role: tokenizer.role_id(role) for role in ROLE_KEYS}
     if ids["bos"] is None:  # llama.cpp would take an ordinary token for it.
         ids["bos"] = ids["eos"]
     fields: dict[str, Any] = {ROLE_KEYS[role]: id for role, id in ids.items() if id is not None}
-    fields[f"{KEY}add_bos_token"], fields[f"{KEY}add_eos_token"] = _added_ends(tokenizer, model)
+    fields[f"{KEY}add_bos_token"], fields[f"{KEY}add_eos_token"] = _find_added_ends(tokenizer, model)
     templates = dict(tokenizer.config.chat_templates)
     if default := templates.pop(DEFAULT_TEMPLATE, None):
         fields[TEMPLATE_KEY] = default
@@ -104,7 +104,7 @@ def _config_fields(tokenizer: Tokenizer, model: Model) -> dict[str, Any]:
     return fields | {f"{TEMPLATE_KEY}.{name}": source for name, source in templates.items()}
 
 
-def _added_ends(tokenizer: Tokenizer, model: Model) -> tuple[bool, bool]:
+def _find_added_ends(tokenizer: Tokenizer, model: Model) -> tuple[bool, bool]:
     """Whether transformers puts `bos` before a text, and `eos` after it."""
     bos, eos = tokenizer.role_id("bos"), tokenizer.role_id("eos")
     if model.post_processor:
@@ -135,7 +135,7 @@ def _write(header: dict[str, Any]) -> bytes:
         return path.read_bytes()
 
 
-def _remark(tokenizer: Tokenizer) -> Remarks:
+def _write_remarks(tokenizer: Tokenizer) -> Remarks:
     fit = find_fit(tokenizer)
     if fit.pre_tokenizer:
         advice = (
@@ -158,5 +158,5 @@ TARGET = Target(
     simulate,
     runtime="llama.cpp",
     check=_check,
-    remark=_remark,
+    remark=_write_remarks,
 )

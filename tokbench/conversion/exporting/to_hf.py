@@ -37,7 +37,7 @@ def _convert(tokenizer: Tokenizer) -> list[bytes]:
 
 
 def _convert_for_generic_class(tokenizer: Tokenizer) -> list[bytes]:
-    """That class assumes nothing, so the files must say all."""
+    """The generic class has no defaults, so every role and setting is written out."""
     roles, settings = dict(tokenizer.roles), dict(tokenizer.config.settings)
     names: dict[int | None, str] = {id: name for name, id in tokenizer.special_tokens.items()}
     if pad := roles.get("pad") or names.get(tokenizer.pad_id) or roles.get("eos"):

@@ -27,10 +27,10 @@ def _check(tokenizer: Tokenizer) -> None:
 
 
 def _convert(tokenizer: Tokenizer) -> list[bytes]:
-    from tokbench.tokenizers.sp import bytes_alone, with_roles_inside
+    from tokbench.tokenizers.sp import build_byte_model, with_roles_inside
 
     if _is_bytes(tokenizer):
-        tokenizer = bytes_alone()
+        tokenizer = build_byte_model()
     is_configured = tokenizer.config != Config()
     exported = with_roles_inside(tokenizer) if is_configured else tokenizer
     vocab, meta, model_file = exported.saved_files("export").values()

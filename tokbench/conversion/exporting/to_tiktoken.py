@@ -10,9 +10,9 @@ from tokbench.display import excerpt
 from tokbench.engine import patterns
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.alphabet import BYTE_ALPHABET
-from tokbench.tokenizers.byte_level import ByteLevelBPE, plain_split
+from tokbench.tokenizers.byte_level import ByteLevelBPE, find_plain_split
 from tokbench.tokenizers.model import BPE, Inexact
-from tokbench.tokenizers.ranks import tiktoken_pattern, write_ranks
+from tokbench.tokenizers.ranks import to_tiktoken_pattern, write_ranks
 from tokbench.tokenizers.steps import NFC
 
 _NOT_PLAIN = (
@@ -31,8 +31,8 @@ def _check(tokenizer: Tokenizer) -> None:
         raise Inexact(_NOT_PLAIN)
     if tokenizer.library_name == "tiktoken":
         return
-    split = plain_split(model)
-    if split is None or len(patterns.in_one_pattern(split)) > 1 or set(BYTE_ALPHABET).difference(model.vocab):
+    split = find_plain_split(model)
+    if split is None or len(patterns.to_one_pattern(split)) > 1 or set(BYTE_ALPHABET).difference(model.vocab):
         raise Inexact(_NOT_PLAIN)
     made = [model.ids.get(left + right, -1) for left, right in model.merges[:_MERGES_SAMPLED]]
     if made != sorted(made):
@@ -49,7 +49,7 @@ def _convert(tokenizer: Tokenizer) -> list[bytes]:
     if tokenizer.library_name == "tiktoken":
         return write_ranks(ranks, bpe.split[0], special, tokenizer.config)
     _check_ranks(bpe, ranks)
-    return write_ranks(ranks, tiktoken_pattern(bpe.split), special, tokenizer.config)
+    return write_ranks(ranks, to_tiktoken_pattern(bpe.split), special, tokenizer.config)
 
 
 def _check_ranks(bpe: ByteLevelBPE, ranks: dict[bytes, int]) -> None:

@@ -6,10 +6,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from tokbench.arrays import TextBlock, count_shared
-from tokbench.conversion.exporting.edge_cases import edge_cases
+from tokbench.conversion.exporting.edge_cases import make_edge_cases
 from tokbench.conversion.exporting.target import Opened
 from tokbench.display import excerpt
-from tokbench.errors import TokbenchError, explained
+from tokbench.errors import TokbenchError, explaining
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.model import Inexact, Model, Unigram
 
@@ -31,7 +31,7 @@ class Verifier:
     ties: int = 0
 
     def check_edge_cases(self) -> None:
-        texts = edge_cases(self.source)
+        texts = make_edge_cases(self.source)
         for name, id in self.source.special_tokens.items():
             if (found := self.export.special_id(name)) != id:
                 raise Mismatch(f'gives the special token "{excerpt(name)}" the id {found}, not {id}.')
@@ -47,7 +47,7 @@ class Verifier:
             if ours != theirs:
                 tie = self._is_tie(ours, theirs)
                 if not (tie and self.allow_ties):
-                    raise Mismatch(self._difference(text, ours, theirs, tie))
+                    raise Mismatch(self._describe_difference(text, ours, theirs, tie))
                 self.ties += 1
         self.texts += len(texts)
 
@@ -69,7 +69,7 @@ class Verifier:
             if ours == text != theirs:
                 raise Mismatch(f'decodes "{excerpt(text)}" as "{excerpt(theirs)}".')
 
-    def _difference(self, text: str, ours: list[int], theirs: list[int], tie: bool) -> str:
+    def _describe_difference(self, text: str, ours: list[int], theirs: list[int], tie: bool) -> str:
         first = count_shared(ours, theirs)
         tokens = self.source.segment(text)
         start = max(tokens[min(first, len(tokens) - 1)].start - 20, 0) if tokens else 0
@@ -98,4 +98,4 @@ def as_library_tokenizer(source: Tokenizer, model: Model) -> Tokenizer:
 
 
 def library_faults() -> AbstractContextManager[None]:
-    return explained(lambda why: Mismatch(f"fails on the export ({excerpt(why, 200)})."))
+    return explaining(lambda why: Mismatch(f"fails on the export ({excerpt(why, 200)})."))

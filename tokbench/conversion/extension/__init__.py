@@ -6,7 +6,7 @@ from typing import Any
 
 from tokbench.arrays import LONGEST_WHOLE
 from tokbench.checks import check_whole
-from tokbench.conversion.derived import Derived, check_base, check_output, derived_metadata
+from tokbench.conversion.derived import Derived, check_base, check_output, derive_metadata
 from tokbench.conversion.extension.appending import add_merges
 from tokbench.conversion.extension.terms import Terms, add_terms, read_terms
 from tokbench.conversion.measuring import Change, hold_out_tenth, read_control
@@ -19,7 +19,7 @@ from tokbench.parallel import using
 from tokbench.progress import log, task
 from tokbench.tokenizers import Tokenizer, TokenizerLike, load
 from tokbench.tokenizers.model import BPE, LARGEST_VOCABULARY, Unigram
-from tokbench.trainers.training import memory_limit, sample_to_fit
+from tokbench.trainers.training import resolve_memory_limit, sample_to_fit
 
 __all__ = ["Extension", "extend"]
 
@@ -70,7 +70,7 @@ def extend(
     room = LARGEST_VOCABULARY - base.vocab_size
     if add is not None and not 0 < add <= room:
         raise TokbenchError(f"The number of tokens to add must be from 1 to {room:,}, not {add}.")
-    tokenizer = check_base(base, _extensible_model(base))
+    tokenizer = check_base(base, _require_extensible(base))
     check_whole(0, seed=seed)
     with using(workers, scheduler):
         terms = None if words is None else read_terms(words)
@@ -96,7 +96,7 @@ def extend(
             if len(spellings) < add:
                 log.warning("Added %d tokens, not %d: the text supports no more.", len(spellings), add)
         size = None if add is None else tokenizer.vocab_size - len(spellings) + add
-        tokenizer.meta = derived_metadata(
+        tokenizer.meta = derive_metadata(
             base, tokenizer, "extended_from", requested_size=size, corpus=summary, sampling=sampling
         )
 
@@ -106,16 +106,16 @@ def extend(
             log.warning(
                 "The base was %s on the held-out text, which hides some gain. Give another --test.", how
             )
-        held_out = Change.measured(test, base, tokenizer, seed) if test else None
+        held_out = Change.measure(test, base, tokenizer, seed) if test else None
         extension = Extension(
-            base, tokenizer, parts, held_out, Change.measured(control, base, tokenizer, seed), add, outcome
+            base, tokenizer, parts, held_out, Change.measure(control, base, tokenizer, seed), add, outcome
         )
     if output is not None:
         extension.save(output)
     return extension
 
 
-def _extensible_model(base: Tokenizer) -> BPE | Unigram:
+def _require_extensible(base: Tokenizer) -> BPE | Unigram:
     if not isinstance(base.model, BPE | Unigram) or base.model.has_affixes:
         raise TokbenchError(
             f"This {base.kind} tokenizer can't be extended: that takes a BPE or Unigram model whose tokens "
@@ -140,12 +140,12 @@ def _learn(
     base: Tokenizer, corpus: Corpus, count: int, max_memory: int | str | None, seed: int
 ) -> tuple[Tokenizer, list[list[int]], Corpus, dict[str, Any] | None]:
     """The result, the old ids that spell each new token, the text that was used, and how it was sampled."""
-    model, bpe = _extensible_model(base), base.byte_bpe
+    model, bpe = _require_extensible(base), base.byte_bpe
     corpus, sampling = sample_to_fit(
         corpus,
         "the extension",
         _MEMORY_PER_BYTE if bpe else _SUBWORD_MEMORY_PER_BYTE,
-        memory_limit(max_memory),
+        resolve_memory_limit(max_memory),
         seed,
         vocabulary_memory=_MEMORY_PER_TOKEN * (base.vocab_size + min(count, corpus.size)),
     )

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import regex
 
-from tokbench.conversion.derived import bare
+from tokbench.conversion.derived import strip_steps
 from tokbench.conversion.extension.appending import NewToken, append_tokens
 from tokbench.conversion.merging import Merger
 from tokbench.corpus import read_entries
@@ -20,7 +20,7 @@ from tokbench.tokenizers.model import BPE, SPACE_MARK, AddedToken, Unigram
 LONGEST_TERM = 100
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 
-# jieba's columns: a frequency, a part of speech, or both. A tag alone can be told only after Chinese.
+# jieba's columns: a frequency, a part of speech, or both. A lone tag counts only after Chinese.
 _COLUMNS = regex.compile(rf"\t.*|\s+[0-9]+(\s+[a-zA-Z]+)?$|(?<=[{UNSPACED}])\s+[a-z]{{1,4}}$")
 _HAS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 
@@ -55,7 +55,7 @@ def add_terms(base: Tokenizer, terms: list[str]) -> tuple[Tokenizer, list[list[i
     adder = _Adder(base, model)
     outcome = Terms()
     for term in terms:
-        spellings = adder.spellings(term)
+        spellings = adder.spell(term)
         if not spellings:
             outcome.refused.append(term)
         elif term in model.ordinary_added_tokens or all(map(adder.was_token, spellings)):
@@ -65,7 +65,7 @@ def add_terms(base: Tokenizer, terms: list[str]) -> tuple[Tokenizer, list[list[i
         else:
             outcome.refused.append(term)
     spelt = [token.text for token in adder.tokens] + list(adder.whole.values())
-    return base.with_model(adder.extended()), adder.bare.encode_batch(spelt).tolist(), outcome
+    return base.with_model(adder.build_model()), adder.bare.encode_batch(spelt).tolist(), outcome
 
 
 class _Adder:
@@ -80,12 +80,12 @@ class _Adder:
         # A tokenizer.json that puts a space before a text would put one after each added token too.
         adds_space = "".join(base.pre_tokenize("a")).startswith(self._mark)
         self._can_match_whole = self._has_symbols or not adds_space
-        self.bare = bare(base, model)
+        self.bare = strip_steps(base, model)
         self.tokens: list[NewToken] = []
         # The terms that are matched in the text before any merge, and how the model would spell each.
         self.whole: dict[str, str] = {}
 
-    def spellings(self, term: str) -> list[str]:
+    def spell(self, term: str) -> list[str]:
         """The term as the model sees it and, if it is a word among spaces, after a space as well."""
         pre_tokens = [each for each in self._base.pre_tokenize(term) if each != self._mark]
         if len(pre_tokens) != 1 or term in self._model.special_tokens:
@@ -126,7 +126,7 @@ class _Adder:
             self._names.add(token.text)
             self.tokens.append(token)
 
-    def extended(self) -> BPE | Unigram:
+    def build_model(self) -> BPE | Unigram:
         if self._has_symbols:
             model = append_tokens(self._model, [*self.tokens, *map(NewToken, self.whole)])
             return replace(model, symbols=(*model.symbols, *self.whole))

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from tokbench.arrays import LONGEST_WHOLE, TextBlock
 from tokbench.checks import check_whole
-from tokbench.conversion.derived import Derived, check_base, check_output, derived_metadata
+from tokbench.conversion.derived import Derived, check_base, check_output, derive_metadata
 from tokbench.conversion.measuring import Change, hold_out_tenth, read_control
-from tokbench.conversion.pruning.choosing import chooser_for
+from tokbench.conversion.pruning.choosing import make_chooser
 from tokbench.corpus import Corpus, CorpusLike, Mixture, read_corpus
 from tokbench.errors import TokbenchError
-from tokbench.files import PathLike, expanded
+from tokbench.files import PathLike, expand_home
 from tokbench.ownership import protecting_inputs
 from tokbench.parallel import using
 from tokbench.progress import log, task
@@ -77,7 +77,7 @@ def prune(
             "Train a smaller one instead."
         )
     base = check_base(source, whole)
-    chooser = chooser_for(base, whole)
+    chooser = make_chooser(base, whole)
     if vocab_size is not None:
         _check_size(vocab_size, len(chooser.fixed), base.vocab_size)
     check_whole(0, seed=seed)
@@ -99,7 +99,7 @@ def prune(
         if vocab_size and len(kept) < vocab_size:
             log.warning("Kept %d tokens, not %d: no text can reach the others.", len(kept), vocab_size)
         summary = source.meta.corpus + corpus.summary if source.meta.corpus else corpus.summary
-        tokenizer.meta = derived_metadata(
+        tokenizer.meta = derive_metadata(
             source, tokenizer, "pruned_from", requested_size=vocab_size, corpus=summary
         )
 
@@ -110,8 +110,8 @@ def prune(
             source,
             tokenizer,
             {id: [old_id] for id, old_id in enumerate(kept)},
-            Change.measured(test, base, judged, seed) if test else None,
-            Change.measured(control, base, tokenizer, seed),
+            Change.measure(test, base, judged, seed) if test else None,
+            Change.measure(control, base, tokenizer, seed),
             width or _find_parameters_per_token(model),
         )
     if output is not None:
@@ -167,7 +167,7 @@ def _find_parameters_per_token(model: TokenizerLike) -> int | None:
         return None
     name = os.fspath(model)
     with suppress(TokbenchError, OSError):
-        path: Path | None = expanded(name) / MODEL_CONFIG
+        path: Path | None = expand_home(name) / MODEL_CONFIG
         if name.startswith("hf:"):
             from tokbench.tokenizers.hub import HubFolder
 

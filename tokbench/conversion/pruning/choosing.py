@@ -15,7 +15,7 @@ from functools import cache
 from tokbench.conversion.merging import Merger
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.model import BPE, Model, Unigram, WordPiece
-from tokbench.tokenizers.tokenizer_json import post_processor_ids
+from tokbench.tokenizers.tokenizer_json import list_post_processor_ids
 
 Uses = dict[str, float]
 
@@ -24,7 +24,12 @@ class Chooser(ABC):
     def __init__(self, tokenizer: Tokenizer, model: Model) -> None:
         self._tokenizer, self._model = tokenizer, model
         added = (token.id for token in model.added_tokens)
-        pinned = {model.unk_id, *added, *map(tokenizer.role_id, tokenizer.roles), *post_processor_ids(model)}
+        pinned = {
+            model.unk_id,
+            *added,
+            *map(tokenizer.role_id, tokenizer.roles),
+            *list_post_processor_ids(model),
+        }
         # The tokens that may be dropped, the most general first.
         self._optional = {
             token: id
@@ -37,10 +42,12 @@ class Chooser(ABC):
     def choose(self, counts: Iterable[float], size: int | None) -> list[int]:
         """The ids to keep, in order, for a text that uses each id so often."""
         counted = zip(self._model.tokens, counts, strict=True)
-        uses = self._needed({token: count for token, count in counted if count and token in self._optional})
+        uses = self._count_needed(
+            {token: count for token, count in counted if count and token in self._optional}
+        )
         room = len(uses) if size is None else size - len(self.fixed)
-        kept = self._most_useful(uses, room) if room < len(uses) else set(uses)
-        self._fill(kept, self._by_generality(), room)
+        kept = self._pick_most_useful(uses, room) if room < len(uses) else set(uses)
+        self._fill(kept, self._order_by_generality(), room)
         return sorted(self.fixed | {self._optional[token] for token in kept})
 
     def _fill(self, kept: set[str], tokens: Iterable[str], room: int) -> None:
@@ -48,22 +55,22 @@ class Chooser(ABC):
             if len(kept) >= room:
                 break
             if token not in kept:
-                missing = set(self._requirements(token)) - kept
+                missing = set(self._list_requirements(token)) - kept
                 if len(kept) + len(missing) <= room:
                     kept |= missing
 
-    def _needed(self, uses: Uses) -> Uses:
+    def _count_needed(self, uses: Uses) -> Uses:
         return uses
 
-    def _by_generality(self) -> Iterable[str]:
+    def _order_by_generality(self) -> Iterable[str]:
         return self._optional
 
     @abstractmethod
-    def _requirements(self, token: str) -> list[str]:
+    def _list_requirements(self, token: str) -> list[str]:
         """The optional tokens that it takes to reach this one, itself included. Empty if nothing does."""
 
     @abstractmethod
-    def _most_useful(self, uses: Uses, room: int) -> set[str]: ...
+    def _pick_most_useful(self, uses: Uses, room: int) -> set[str]: ...
 
 
 class BPEChooser(Chooser):
@@ -71,21 +78,21 @@ class BPEChooser(Chooser):
         super().__init__(tokenizer, model)
         self._merge, self._ignore_merges = cache(Merger(model).merge), model.ignore_merges
 
-    def _requirements(self, token: str) -> list[str]:
+    def _list_requirements(self, token: str) -> list[str]:
         parts, made = self._merge(token)
         if len(parts) > 1:
             return [token] if self._ignore_merges else []
         return [step for step in made if step in self._optional]
 
-    def _needed(self, uses: Uses) -> Uses:
+    def _count_needed(self, uses: Uses) -> Uses:
         """How often each token is made, for itself or on the way to a longer one. Each time saves a token."""
         made: Uses = defaultdict(float)
         for token, count in uses.items():
-            for step in self._requirements(token):
+            for step in self._list_requirements(token):
                 made[step] += count
         return made
 
-    def _most_useful(self, uses: Uses, room: int) -> set[str]:
+    def _pick_most_useful(self, uses: Uses, room: int) -> set[str]:
         kept: set[str] = set()
         self._fill(kept, sorted(uses, key=lambda token: (-uses[token], self._optional[token])), room)
         return kept
@@ -98,7 +105,7 @@ class MatchingChooser(Chooser):
     def _respell(self, token: str, dropped: Container[str]) -> list[str] | None:
         """The token's text in shorter tokens, if those that are left can spell it."""
 
-    def _most_useful(self, uses: Uses, room: int) -> set[str]:
+    def _pick_most_useful(self, uses: Uses, room: int) -> set[str]:
         """Drop the token that saves least, hand its uses to the tokens that replace it, and repeat.
 
         Dropping one token seldom makes another save less, so a saving in the queue serves as a lower bound.
@@ -125,10 +132,10 @@ class UnigramChooser(MatchingChooser):
         super().__init__(tokenizer, model)
         self._scores = {token: model.scores[id] for token, id in model.ordinary_ids.items()}
 
-    def _by_generality(self) -> Iterable[str]:
+    def _order_by_generality(self) -> Iterable[str]:
         return sorted(self._optional, key=self._scores.__getitem__, reverse=True)
 
-    def _requirements(self, token: str) -> list[str]:
+    def _list_requirements(self, token: str) -> list[str]:
         parts = self._respell(token, ())
         wins = parts is None or sum(map(self._scores.__getitem__, parts)) < self._scores[token]
         return [token] if wins else []
@@ -147,7 +154,7 @@ class UnigramChooser(MatchingChooser):
 
 
 class WordPieceChooser(MatchingChooser):
-    def _requirements(self, token: str) -> list[str]:
+    def _list_requirements(self, token: str) -> list[str]:
         text = token.removeprefix(self._model.subword_prefix)
         # BERT's split cuts "[unused1]" in three.
         return [token] if self._model.is_byte_level or self._tokenizer.pre_tokenize(text) == [text] else []
@@ -165,7 +172,7 @@ class WordPieceChooser(MatchingChooser):
         return parts
 
 
-def chooser_for(tokenizer: Tokenizer, model: BPE | Unigram | WordPiece) -> Chooser:
+def make_chooser(tokenizer: Tokenizer, model: BPE | Unigram | WordPiece) -> Chooser:
     if isinstance(model, BPE):
         return BPEChooser(tokenizer, model)
     if isinstance(model, Unigram):

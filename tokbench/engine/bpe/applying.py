@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tokbench.engine.bpe.characters import byte_bit, opening_bits
 from tokbench.engine.bpe.pairs import NO_RANK, PairTable, rank_of, result_of
-from tokbench.engine.intrinsics import WINDOW, least_key
+from tokbench.engine.intrinsics import WINDOW, find_least_key
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
 from tokbench.engine.strings import ByteStrings, character_at
 
@@ -44,7 +44,7 @@ class MergeBatch(NamedTuple):
 
 
 @inlined
-def _starting_tokens(tables: MergeTables, data: Array, at: int, end: int, cells: Array, place: int) -> int:
+def _write_symbols(tables: MergeTables, data: Array, at: int, end: int, cells: Array, place: int) -> int:
     """Write a pre-token's starting tokens from `cells[place]` on. Returns where they end."""
     while at < end:
         if data[unsigned(at)] >= 0xC0:
@@ -83,10 +83,10 @@ def _merge_short(pairs: PairTable, batch: MergeBatch, active: int) -> None:
         kept = 0
         for index in range(unsigned(active)):
             start, size = starts[index], signed(sizes[index])
-            best = signed(least_key(batch.keys, start, size))
+            best = signed(find_least_key(batch.keys, start, size))
             step = WINDOW
             while step < size:
-                best = min(best, least_key(batch.keys, start + step, size - step) + step)
+                best = min(best, find_least_key(batch.keys, start + step, size - step) + step)
                 step += WINDOW
             slot = unsigned(kept)
             starts[slot], sizes[slot], bests[slot] = start, size, best
@@ -150,7 +150,7 @@ def apply_merges(
         # A long pre-token closes its batch.
         while pre_token < len(starts) and used < BATCH and size <= LONG:
             start, end = signed(starts[unsigned(pre_token)]), signed(ends[unsigned(pre_token)])
-            size = _starting_tokens(tables, data, start, end, cells, used) - used
+            size = _write_symbols(tables, data, start, end, cells, used) - used
             batch.starts[unsigned(active)], batch.sizes[unsigned(active)] = used, size
             active += 1 < size <= LONG
             cells[unsigned(used + size)] = _GAP
@@ -184,7 +184,7 @@ def apply_with_dropout(
     (data, offsets), cells = pre_tokens, batch.cells
     drawn = written = id_offsets[0] = 0
     for index in range(len(offsets) - 1):
-        end = _starting_tokens(tables, data, signed(offsets[index]), signed(offsets[index + 1]), cells, 1)
+        end = _write_symbols(tables, data, signed(offsets[index]), signed(offsets[index + 1]), cells, 1)
         cells[0] = cells[end] = _GAP
         for place in range(end):
             batch.spans[place] = 1

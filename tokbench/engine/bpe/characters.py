@@ -18,7 +18,7 @@ MOST_CHARACTERS = (1 << 16) - 1
 _ALL = 2**64 - 1
 
 
-def character_table(
+def build_character_table(
     tokens: ByteStrings, merges: Array, pairs: PairTable, byte_ids: Array
 ) -> tuple[Array, Array]:
     """Each code point's row, and the rows."""
@@ -32,7 +32,7 @@ def character_table(
     return rows, characters
 
 
-def alphabet_table(ids: Mapping[int, int], unk_id: int | None) -> tuple[Array, Array]:
+def build_alphabet_table(ids: Mapping[int, int], unk_id: int | None) -> tuple[Array, Array]:
     """The same for BPE over characters, from their `ids`. Any other is `unk_id`, or else starts as bytes."""
     rows, characters = np.zeros(0x110000, np.uint16), np.zeros(len(ids) + 1, CHARACTER)
     characters[0] = (_ALL, _ALL, 0) if unk_id is None else (0, 0, unk_id)

@@ -13,8 +13,8 @@ from tokbench.engine.bpe.applying import (
     apply_merges,
     apply_with_dropout,
 )
-from tokbench.engine.bpe.characters import alphabet_table, character_table
-from tokbench.engine.bpe.pairs import pair_table
+from tokbench.engine.bpe.characters import build_alphabet_table, build_character_table
+from tokbench.engine.bpe.pairs import build_pair_table
 from tokbench.engine.cache import ROUND, Cache, CachePool, cache_pays, find_missing, finish_round
 from tokbench.engine.jit import Array, kernel, signed, unsigned
 from tokbench.engine.junctions import cut_apart, find_junctions, runs_repeat
@@ -40,8 +40,8 @@ class BPEEncoder:
     @classmethod
     def over_bytes(cls, tokens: ByteStrings, merges: Array, ignore_merges: bool) -> "BPEEncoder":
         """A byte that is no token is left out, as tokenizers does."""
-        pairs, singles = pair_table(merges), byte_ids(tokens)
-        tables = MergeTables(pairs, singles, *character_table(tokens, merges, pairs, singles))
+        pairs, singles = build_pair_table(merges), find_byte_ids(tokens)
+        tables = MergeTables(pairs, singles, *build_character_table(tokens, merges, pairs, singles))
         encoder = cls(tokens, tables, ignore_merges)
         # With dropout, even the merges that make a character may be skipped.
         encoder._dropout_tables = tables._replace(rows=np.zeros(len(tables.rows), tables.rows.dtype))
@@ -60,8 +60,8 @@ class BPEEncoder:
         singles = np.full(256, unknown, np.uint32)
         for code in alphabet.keys() & range(128):
             singles[code] = alphabet[code]
-        characters = alphabet_table(alphabet, unknown if isinstance(unknown, int) else None)
-        return cls(tokens, MergeTables(pair_table(merges, scores), singles, *characters), False)
+        characters = build_alphabet_table(alphabet, unknown if isinstance(unknown, int) else None)
+        return cls(tokens, MergeTables(build_pair_table(merges, scores), singles, *characters), False)
 
     def encode_shard(self, pre_tokens: ByteStrings) -> tuple[Array, Array]:
         if cache_pays(pre_tokens):
@@ -122,7 +122,7 @@ def fuse_unknowns(
     return np.delete(ids, repeats), offsets - np.searchsorted(repeats, offsets)
 
 
-def byte_ids(tokens: ByteStrings) -> Array:
+def find_byte_ids(tokens: ByteStrings) -> Array:
     """The id of each byte."""
     ids, singles = np.full(256, DROPPED, np.uint32), np.flatnonzero(np.diff(tokens.offsets) == 1)
     ids[tokens.data[tokens.offsets[singles]]] = singles

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokbench.arrays import offsets_of
-from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned, zeros_in_large_pages
+from tokbench.engine.jit import Array, allocate_large_pages, inlined, kernel, signed, unsigned
 
 # A slot packs two ids and a rank into 64 bits.
 ID_BITS = 21
@@ -26,7 +26,7 @@ class PairTable(NamedTuple):
     tied_results: Array  # Then, the result by the pair's slot.
 
 
-def pair_table(merges: Array, scores: Array | None = None) -> PairTable:
+def build_pair_table(merges: Array, scores: Array | None = None) -> PairTable:
     """The table of `merges`: rows of left, right and result in rank order, with no pair twice.
 
     Merges that have the same one of `scores` share a rank, so that the leftmost in the text is made first.
@@ -38,17 +38,17 @@ def pair_table(merges: Array, scores: Array | None = None) -> PairTable:
     results = merges[:, 2].astype(np.uint32)
     while True:
         multiplier = random.integers(2**64, dtype=np.uint64) | np.uint64(1)
-        shifts, slots = np.zeros(1 << bits - 2, np.uint16), zeros_in_large_pages(8 << bits).view(np.uint64)
+        shifts, slots = np.zeros(1 << bits - 2, np.uint16), allocate_large_pages(8 << bits).view(np.uint64)
         slots[:] = 2**64 - 1
         table = PairTable(shifts, slots, multiplier, np.uint64(66 - bits), results, results[:0])
         buckets = (keys * multiplier >> table.bucket_shift).astype(np.int64)
         sizes = np.bincount(buckets)
         # The fullest buckets choose first, while there is most room.
         if _place(table, keys, np.argsort(buckets), offsets_of(sizes), np.argsort(-sizes)):
-            return table if scores is None or np.diff(scores).all() else _with_ties(table, scores)
+            return table if scores is None or np.diff(scores).all() else _share_ranks(table, scores)
 
 
-def _with_ties(table: PairTable, scores: Array) -> PairTable:
+def _share_ranks(table: PairTable, scores: Array) -> PairTable:
     shared_ranks = np.searchsorted(-scores, -scores)
     used = np.flatnonzero(table.slots != 2**64 - 1)
     ranks, tied_results = table.slots[used] & np.uint64(NO_RANK), np.zeros(len(table.slots), np.uint32)
@@ -64,7 +64,7 @@ def _pack_key(left: int, right: int) -> np.uint64:
 
 
 @inlined
-def _bucket_and_slot(table: PairTable, key: np.uint64) -> tuple[np.uint64, np.uint64]:
+def _locate(table: PairTable, key: np.uint64) -> tuple[np.uint64, np.uint64]:
     hashed = key * table.multiplier
     bucket = hashed >> table.bucket_shift
     return bucket, ((hashed >> np.uint64(24)) + table.shifts[bucket]) & np.uint64(len(table.slots) - 1)
@@ -75,7 +75,7 @@ def rank_of(table: PairTable, left: int, right: int) -> int:
     """The rank of the merge of two ids, or NO_RANK."""
     key = _pack_key(left, right)
     # Only if the slot holds this key is nothing left above its rank. LLVM would turn an `if` into a branch.
-    left_over = table.slots[_bucket_and_slot(table, key)[1]] ^ key << _RANK_BITS
+    left_over = table.slots[_locate(table, key)[1]] ^ key << _RANK_BITS
     all_ones_if_other = np.uint64(0) - (left_over >> _RANK_BITS) >> np.uint64(64 - ID_BITS)
     return signed(left_over | all_ones_if_other) & NO_RANK
 
@@ -85,7 +85,7 @@ def result_of(table: PairTable, rank: int, left: int, right: int) -> int:
     """The id that the merge of two ids makes, given its rank."""
     result = table.results[unsigned(rank)]
     if result == NO_RANK:
-        result = table.tied_results[_bucket_and_slot(table, _pack_key(left, right))[1]]
+        result = table.tied_results[_locate(table, _pack_key(left, right))[1]]
     return signed(result)
 
 
@@ -96,14 +96,14 @@ def _place(table: PairTable, keys: Array, ranks: Array, starts: Array, buckets: 
     for bucket in buckets:
         at = starts[bucket]
         while at < starts[bucket + 1]:
-            slot = _bucket_and_slot(table, keys[ranks[at]])[1]
+            slot = _locate(table, keys[ranks[at]])[1]
             if table.slots[slot] == free:
                 table.slots[slot] = keys[ranks[at]] << _RANK_BITS | np.uint64(ranks[at])
                 at += 1
                 continue
             while at > starts[bucket]:
                 at -= 1
-                table.slots[_bucket_and_slot(table, keys[ranks[at]])[1]] = free
+                table.slots[_locate(table, keys[ranks[at]])[1]] = free
             if table.shifts[bucket] == 0xFFFF:
                 return False
             table.shifts[bucket] += 1

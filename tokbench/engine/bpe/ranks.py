@@ -12,7 +12,7 @@ from tokbench.engine.strings import ByteStrings, Lookup, find
 _NONE = 2**31 - 1
 
 
-def merges_of_ranks(tokens: ByteStrings, ids: Array, ranks: Array, byte_level: bool = True) -> Array:
+def recover_merges(tokens: ByteStrings, ids: Array, ranks: Array, byte_level: bool = True) -> Array:
     """Rows of left, right and result for the tokens that merging can reach. `ranks` ascend, and may tie."""
     lookup = Lookup.of(tokens)
     if lookup.strings.size < tokens.size:

@@ -9,13 +9,13 @@ import numpy as np
 
 from tokbench.arrays import TokenBatch, offsets_of
 from tokbench.engine.bpe import merging
-from tokbench.engine.bpe.encoding import byte_ids
+from tokbench.engine.bpe.encoding import find_byte_ids
 from tokbench.engine.bpe.heap import ENTRY
 from tokbench.engine.bpe.merging import ALIGN, GROUP, STATE, TOKEN, CellLayout, Queue, Scratch
 from tokbench.engine.counting import PreTokenCounts
 from tokbench.engine.jit import Array
 from tokbench.engine.strings import ByteStrings, check_size, with_room
-from tokbench.parallel import interruptible
+from tokbench.parallel import run_interruptibly
 from tokbench.progress import task
 
 # Places visited between two returns to Python, which shows progress.
@@ -31,7 +31,7 @@ class Limits:
     longest: int | None = None  # Bytes in a token.
 
 
-def next_merges(
+def learn_merges(
     counted: PreTokenCounts,
     tokens: list[bytes],
     encode: Callable[[ByteStrings], TokenBatch] | None,
@@ -49,7 +49,7 @@ def next_merges(
         symbols, offsets = batch.ids, batch.offsets.astype(np.uint32)
         del batch
     else:
-        (symbols, offsets), ids = pre_tokens, byte_ids(ByteStrings.of(tokens))
+        (symbols, offsets), ids = pre_tokens, find_byte_ids(ByteStrings.of(tokens))
     gap = len(tokens) + min(limits.merges, len(symbols))
     layout = _lay_out(symbols, ids, offsets, counts, gap)
     del counted, pre_tokens, symbols, offsets, counts
@@ -126,4 +126,4 @@ def _fill_queue(layout: CellLayout, queue: Queue) -> tuple[Queue, Scratch]:
 
 def _run(kernel: Callable[..., Any], *arguments: Any) -> Any:
     """On gigabytes, a single pass takes longer than Ctrl-C should."""
-    return interruptible(partial(kernel, *arguments))
+    return run_interruptibly(partial(kernel, *arguments))

@@ -12,12 +12,12 @@ import numpy as np
 
 from tokbench.engine import unicode
 from tokbench.engine.jit import Array, inlined, kernel, unsigned
-from tokbench.engine.stages.editing import END, SIZE, SOURCE, START, Edits, Text, room_for_edits
+from tokbench.engine.stages.editing import END, SIZE, SOURCE, START, Edits, Text, allocate_edits
 from tokbench.engine.strings import (
     SPARE,
     StringTable,
-    byte_ranges,
     character_at,
+    cover_with_ranges,
     gather,
     previous_character,
     skip_outside,
@@ -49,17 +49,17 @@ class Normalizer:
 
     def __init__(self, normalize: Callable[[str], str], by_grapheme: bool) -> None:
         self._normalize, self._lock = normalize, threading.Lock()
-        self._flags = flags = _joining_flags() | _MAY_CHANGE
+        self._flags = flags = _flag_joiners() | _MAY_CHANGE
         han = "".join(map(chr, range(_HAN.start, _HAN.stop)))
         if normalize(han) == han:
             flags[_HAN] = 0
         kept = [code for code in range(128) if normalize(chr(code)) == chr(code)]
         flags[kept] &= _JOINS_NEXT if by_grapheme else 0
-        self._openers = byte_ranges(np.append(flags[:128], np.ones(128)))
+        self._openers = cover_with_ranges(np.append(flags[:128], np.ones(128)))
         self._forget()
 
     def __call__(self, text: Text) -> Edits:
-        rows = room_for_edits(text)
+        rows = allocate_edits(text)
         rows = rows[: _find_clusters(self._flags, self._openers, text.data, text.edges, rows)]
         if not len(rows):
             return Edits(rows)
@@ -99,18 +99,18 @@ class Normalizer:
 
 
 @cache
-def _joining_flags() -> Array:
+def _flag_joiners() -> Array:
     """Too many flags only make clusters longer. What BERT removes joins, since its neighbours then meet."""
-    both = unicode.union([unicode.in_ranges(_JOINING), *map(unicode.with_property, ("Cf", "Cn"))])
-    previous = [both, unicode.in_ranges(_LIKE_MARKS), *map(unicode.with_property, ("M", "C"))]
-    following = [both, unicode.in_ranges(_LEADING)]
+    both = unicode.union([unicode.from_ranges(_JOINING), *map(unicode.with_property, ("Cf", "Cn"))])
+    previous = [both, unicode.from_ranges(_LIKE_MARKS), *map(unicode.with_property, ("M", "C"))]
+    following = [both, unicode.from_ranges(_LEADING)]
     flags = unicode.as_table(unicode.union(previous)) * np.uint8(_JOINS_PREVIOUS)
     flags[list(b"\t\n\r")] = 0
     return flags | unicode.as_table(unicode.union(following)) * np.uint8(_JOINS_NEXT)
 
 
 @inlined
-def _next_flagged(flags: Array, openers: Array, data: Array, at: int, end: int) -> int:
+def _find_flagged(flags: Array, openers: Array, data: Array, at: int, end: int) -> int:
     while at < end:
         code, size = character_at(data, at)
         if flags[unsigned(code)]:
@@ -125,7 +125,7 @@ def _find_clusters(flags: Array, openers: Array, data: Array, edges: Array, rows
     count = 0
     for part in range(len(edges) - 1):
         end = edges[part + 1]
-        at = _next_flagged(flags, openers, data, edges[part], end)
+        at = _find_flagged(flags, openers, data, edges[part], end)
         while at < end:
             code, size = character_at(data, at)
             flag = flags[unsigned(code)]
@@ -142,7 +142,7 @@ def _find_clusters(flags: Array, openers: Array, data: Array, edges: Array, rows
                     is_open = 0
                 is_open, at = is_open | flag & _JOINS_NEXT, at + size
             rows[count, END] = at
-            at, count = _next_flagged(flags, openers, data, at, end), count + 1
+            at, count = _find_flagged(flags, openers, data, at, end), count + 1
     return count
 
 

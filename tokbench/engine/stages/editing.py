@@ -7,7 +7,7 @@ import numpy as np
 
 from tokbench.arrays import TextBlock, TokenBatch, lengths_of, offsets_of
 from tokbench.engine.jit import Array, kernel, signed
-from tokbench.engine.strings import SPARE, check_size, copy_items, padded
+from tokbench.engine.strings import SPARE, check_size, copy_items, pad
 
 END_OF_DOCUMENT = -1
 # The columns of an edit: it replaces `data[START:END]` by `SIZE` bytes from `SOURCE` on.
@@ -25,7 +25,7 @@ class Text(NamedTuple):
 
     @classmethod
     def of(cls, data: Array, documents: Array) -> "Text":
-        return cls(padded(data), documents.astype(np.int64), np.full(len(documents) - 1, END_OF_DOCUMENT))
+        return cls(pad(data), documents.astype(np.int64), np.full(len(documents) - 1, END_OF_DOCUMENT))
 
     @classmethod
     def of_strings(cls, documents: Sequence[bytes]) -> "Text":
@@ -58,11 +58,11 @@ class Edits(NamedTuple):
 Stage = Callable[[Text], Edits]
 
 
-def room_for_edits(text: Text) -> Array:
+def allocate_edits(text: Text) -> Array:
     return np.empty((len(text.data), 4), np.uint32)
 
 
-def edits_at(starts: Array, ends: Array, size: int = 0) -> Array:
+def make_edits(starts: Array, ends: Array, size: int = 0) -> Array:
     """Rows that all put in the first `size` bytes of the replacements."""
     rows = np.zeros((len(starts), 4), np.uint32)
     rows[:, START], rows[:, END], rows[:, SIZE] = starts, ends, size

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
-from tokbench.engine.stages.editing import END, SIZE, SOURCE, START, Edits, Text, room_for_edits
-from tokbench.engine.stages.spaces import after_spaces, before_spaces, space_table
-from tokbench.engine.strings import ByteStrings, Lookup, byte_ranges, find, skip_outside
+from tokbench.engine.stages.editing import END, SIZE, SOURCE, START, Edits, Text, allocate_edits
+from tokbench.engine.stages.spaces import flag_spaces, skip_spaces, skip_spaces_back
+from tokbench.engine.strings import ByteStrings, Lookup, cover_with_ranges, find, skip_outside
 
 # The id of a token that stays text. It still hides any other that overlaps it.
 AS_TEXT = -1
@@ -35,7 +35,7 @@ class Names(NamedTuple):
         longest = np.zeros((256, 256), np.uint16)
         for name in sorted(names, key=len):
             longest[tuple(name[:2])] = len(name)
-        return cls(Lookup.of(ByteStrings.of(names)), byte_ranges(longest.max(axis=1)), longest)
+        return cls(Lookup.of(ByteStrings.of(names)), cover_with_ranges(longest.max(axis=1)), longest)
 
 
 class AddedTokens:
@@ -46,8 +46,8 @@ class AddedTokens:
         self._rules = np.array([token[1:] for token in tokens], np.int32)
 
     def __call__(self, text: Text) -> Edits:
-        rows = room_for_edits(text)
-        rows = rows[: _find_added(self._names, self._rules, space_table(), text.data, text.edges, rows)]
+        rows = allocate_edits(text)
+        rows = rows[: _find_added(self._names, self._rules, flag_spaces(), text.data, text.edges, rows)]
         ids = rows[:, SOURCE].astype(np.int32)
         rows[:, SOURCE] = 0
         return Edits(rows, ids=ids)
@@ -68,7 +68,7 @@ class Replacements:
 
 
 @inlined
-def longest_name(names: Names, data: Array, at: int, end: int) -> tuple[int, int]:
+def match_name(names: Names, data: Array, at: int, end: int) -> tuple[int, int]:
     """The number and the size of the longest name that starts at `at`. The size is 0 if none does."""
     size = min(signed(names.longest[data[unsigned(at)], data[unsigned(at + 1)]]), end - at)
     while size:
@@ -87,10 +87,10 @@ def _find_added(names: Names, rules: Array, is_space: Array, data: Array, edges:
         taken, end = edges[part], edges[part + 1]
         at = skip_outside(names.openers, data, taken, end)
         while at < end:
-            number, size = longest_name(names, data, at, end)
+            number, size = match_name(names, data, at, end)
             if size and rules[number, 0] != AS_TEXT:
-                start = before_spaces(is_space, data, taken, at) if rules[number, 1] else at
-                stop = after_spaces(is_space, data, at + size, end) if rules[number, 2] else at + size
+                start = skip_spaces_back(is_space, data, taken, at) if rules[number, 1] else at
+                stop = skip_spaces(is_space, data, at + size, end) if rules[number, 2] else at + size
                 rows[count, START], rows[count, END] = start, stop
                 rows[count, SOURCE], rows[count, SIZE] = rules[number, 0], 0
                 count, taken, size = count + 1, stop, stop - at

@@ -10,7 +10,7 @@ from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
 from tokbench.engine.junctions import cut_apart, find_junctions, runs_repeat
 from tokbench.engine.strings import ByteStrings, allocate_ids
 from tokbench.engine.unigram.matching import NO_TOKEN, build_automaton, find_longest, symbol_at
-from tokbench.engine.unigram.paths import Paths, find_best_path, token_table, trace_back
+from tokbench.engine.unigram.paths import Paths, build_token_table, find_best_path, trace_back
 from tokbench.engine.unigram.sampling import draw_path
 
 # How far an unknown symbol scores below the lowest token, in tokenizers and in SentencePiece.
@@ -58,7 +58,7 @@ class UnigramEncoder:
         strings = ByteStrings.of(tokens)
         self._junctions = find_junctions(strings) if in_runs else None
         states, lengths, shorter = build_automaton(strings, byte_level)
-        table = token_table(np.append(scores, scores.min() - UNKNOWN_PENALTY), lengths, shorter)
+        table = build_token_table(np.append(scores, scores.min() - UNKNOWN_PENALTY), lengths, shorter)
         unknown = NO_TOKEN if unk_id is None else unk_id
         fallback = np.array(fallback_ids, np.int32)
         self._tables = UnigramTables(states, table, byte_level, has_unknowns, unknown, fallback)
@@ -91,7 +91,7 @@ class UnigramEncoder:
         tokens = self._tables.tokens
         scores = alpha * tokens["score"].astype(np.float64)
         scores[-1] = _LAST_RESORT
-        tables = self._tables._replace(tokens=token_table(scores, tokens["length"], tokens["shorter"]))
+        tables = self._tables._replace(tokens=build_token_table(scores, tokens["length"], tokens["shorter"]))
         longest, paths, ids, id_offsets = _allocate(tables, pre_tokens)
         _sample(tables, pre_tokens, random.random(pre_tokens.bytes), longest, paths, ids, id_offsets)
         return ids[: id_offsets[-1]], id_offsets

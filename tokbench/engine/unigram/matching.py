@@ -57,7 +57,7 @@ def _find_edge(states: Array, state: int, symbol: int) -> tuple[int, np.uint64]:
 
 
 @inlined
-def _next_state(states: Array, state: int, symbol: int) -> int:
+def _follow_edge(states: Array, state: int, symbol: int) -> int:
     while True:
         slot, _ = _find_edge(states, state, symbol)
         if states[unsigned(slot)]["edge"]:
@@ -92,7 +92,7 @@ def _insert(
                 if 2 * used > len(states):
                     return False
                 if parent != ROOT:
-                    state["suffix"] = _next_state(states, signed(states[parent]["suffix"]), symbol)
+                    state["suffix"] = _follow_edge(states, signed(states[parent]["suffix"]), symbol)
                 state["edge"], state["longest"] = edge, states[state["suffix"]]["longest"]
             reached[id], places[id] = slot, places[id] + size
             if places[id] < tokens.offsets[id + 1]:
@@ -111,7 +111,7 @@ def find_longest(states: Array, byte_level: bool, data: Array, at: int, end: int
     state, count = ROOT, 0
     while at < end:
         symbol, size = symbol_at(data, at, byte_level)
-        state = _next_state(states, state, symbol)
+        state = _follow_edge(states, state, symbol)
         longest[unsigned(count)] = states[unsigned(state)]["longest"]
         at, count = at + size, count + 1
     return count

@@ -24,7 +24,7 @@ class Paths(NamedTuple):
         return cls(np.empty(symbols + 1, table["score"].dtype), np.empty(symbols + 1, np.int32))
 
 
-def token_table(scores: Array, lengths: Array, shorter: Array) -> Array:
+def build_token_table(scores: Array, lengths: Array, shorter: Array) -> Array:
     """What the kernels read of each token, side by side. Scores are added up in their own precision."""
     fields = [("score", scores.dtype), ("length", np.int32), ("shorter", np.int32)]
     table = np.empty(len(scores), np.dtype(fields, align=True))
@@ -33,7 +33,7 @@ def token_table(scores: Array, lengths: Array, shorter: Array) -> Array:
 
 
 @inlined
-def best_ending(table: Array, totals: Array, end: int, id: int) -> tuple[float, int]:
+def find_best_ending(table: Array, totals: Array, end: int, id: int) -> tuple[float, int]:
     """The best total of a path that ends in `id` or a suffix of it, and that token. Ties go to the longer."""
     token = table[unsigned(id)]
     best, last = totals[unsigned(end - token["length"])] + token["score"], id
@@ -47,15 +47,17 @@ def best_ending(table: Array, totals: Array, end: int, id: int) -> tuple[float, 
 
 
 @inlined
-def _best_across(table: Array, totals: Array, end: int, id: int, zero: int, drop: float) -> tuple[float, int]:
-    """As `best_ending`, where `id` starts before the totals were lowered by `drop` at the place `zero`."""
+def _find_best_across(
+    table: Array, totals: Array, end: int, id: int, zero: int, drop: float
+) -> tuple[float, int]:
+    """As `find_best_ending`, where `id` starts before `zero`, at which the totals fell by `drop`."""
     best, last = totals[end - table[id]["length"]] + table[id]["score"], id
     while end - table[id]["length"] < zero:
         total = totals[end - table[id]["length"]] + table[id]["score"]
         if total > best:
             best, last = total, id
         id = signed(table[id]["shorter"])
-    total, id = best_ending(table, totals, end, id)
+    total, id = find_best_ending(table, totals, end, id)
     return (total, id) if total > best - drop else (best - drop, last)
 
 
@@ -68,9 +70,9 @@ def find_best_path(table: Array, longest: Array, count: int, paths: Paths) -> No
     for end in range(1, count + 1):
         id = signed(longest[unsigned(end - 1)])
         if zero and end - table[id]["length"] < zero:
-            total, last = _best_across(table, totals, end, id, zero, drop)
+            total, last = _find_best_across(table, totals, end, id, zero, drop)
         else:
-            total, last = best_ending(table, totals, end, id)
+            total, last = find_best_ending(table, totals, end, id)
         totals[unsigned(end)], lasts[unsigned(end)] = total, last
         if is_single and abs(total) > _LARGEST_SINGLE:
             zero, drop, totals[end] = end, total, 0

@@ -8,16 +8,16 @@ import numpy as np
 
 from tokbench.engine.counting import PreTokenCounts
 from tokbench.engine.jit import Array, kernel, signed, unsigned
-from tokbench.engine.sharding import shard_edges
+from tokbench.engine.sharding import find_shard_edges
 from tokbench.engine.strings import ByteStrings
 from tokbench.engine.unigram.context import measure_context_gains
 from tokbench.engine.unigram.matching import NO_TOKEN, build_automaton, find_longest
 from tokbench.engine.unigram.paths import (
     SCORE_STEP,
     Paths,
-    best_ending,
+    build_token_table,
+    find_best_ending,
     find_best_path,
-    token_table,
     trace_back,
 )
 from tokbench.parallel import ordered_map
@@ -41,7 +41,7 @@ class Segmented(NamedTuple):
 
 
 class Pruner:
-    """A vocabulary on its way down. Its tokens keep their order, and single bytes are never dropped.
+    """Shrinks a vocabulary. Its tokens keep their order, and single bytes are never dropped.
 
     A token's score is its log probability if `likelihood` is 1, and the same for all tokens if it is 0.
     """
@@ -62,15 +62,15 @@ class Pruner:
         rounds = max(math.ceil(math.log(size / start, 1 - _DROPPED_SHARE)), 0)
         with task("Pruning", rounds) as advance:
             for target in np.geomspace(start, size, rounds + 1)[1:]:
-                self._keep(np.sort(np.argsort(-self._losses(), kind="stable")[: round(target)]))
+                self._keep(np.sort(np.argsort(-self._measure_losses(), kind="stable")[: round(target)]))
                 advance(1)
         self._estimate_scores()
 
     def segment(self) -> Segmented:
-        return self._text.segment(self._table(), self._counts)
+        return self._text.segment(self._build_table(), self._counts)
 
-    def _table(self) -> Array:
-        return token_table(self.scores, self._lengths, self._shorter)
+    def _build_table(self) -> Array:
+        return build_token_table(self.scores, self._lengths, self._shorter)
 
     def _estimate_scores(self) -> Segmented:
         """Segment the text, and score the tokens by their uses in it."""
@@ -81,9 +81,9 @@ class Pruner:
         self.scores = np.round(scores / SCORE_STEP) * SCORE_STEP
         return segmented
 
-    def _losses(self) -> Array:
+    def _measure_losses(self) -> Array:
         """What the text would lose without each token, if others spelt it wherever it is used."""
-        (ids, uses), table = self._estimate_scores(), self._table()
+        (ids, uses), table = self._estimate_scores(), self._build_table()
         gains, (firsts, lasts) = np.zeros(len(uses)), np.zeros((2, len(uses)), np.int64)
         paths = Paths.up_to(int(self._lengths.max()), table)
         _respell(table, self._spellings.longest, self._spelling_starts, paths, gains, firsts, lasts)
@@ -109,7 +109,7 @@ class Lattice:
 
     def __init__(self, states: Array, strings: ByteStrings) -> None:
         self.longest, self._offsets = np.empty(strings.bytes, np.int32), strings.offsets
-        self._shards = [slice(first, last + 1) for first, last in pairwise(shard_edges(strings))]
+        self._shards = [slice(first, last + 1) for first, last in pairwise(find_shard_edges(strings))]
 
         def match(rows: slice) -> None:
             _match(states, strings.data, self._offsets[rows], self.longest)
@@ -179,6 +179,6 @@ def _respell(
         length, shorter = signed(table[id]["length"]), signed(table[id]["shorter"])
         if length > 1:
             find_best_path(table, longest[starts[id] :], length - 1, paths)
-            total, last = best_ending(table, paths.totals, length, shorter)
+            total, last = find_best_ending(table, paths.totals, length, shorter)
             gains[id], lasts[id], paths.lasts[length] = table[id]["score"] - total, last, last
             firsts[id] = paths.lasts[trace_back(table, paths.lasts, length)]

@@ -4,7 +4,7 @@ import math
 
 from tokbench.engine.jit import Array, inlined, signed, unsigned
 from tokbench.engine.unigram.matching import NO_TOKEN
-from tokbench.engine.unigram.paths import Paths, best_ending
+from tokbench.engine.unigram.paths import Paths, find_best_ending
 
 
 @inlined
@@ -24,7 +24,7 @@ def draw_path(table: Array, longest: Array, count: int, paths: Paths, uniforms: 
     totals[0] = 0
     for end in range(1, count + 1):
         id = first = signed(longest[unsigned(end - 1)])
-        best, _ = best_ending(table, totals, end, id)
+        best, _ = find_best_ending(table, totals, end, id)
         if table[unsigned(id)]["shorter"] == NO_TOKEN:
             totals[unsigned(end)], lasts[unsigned(end)] = best, id
             continue

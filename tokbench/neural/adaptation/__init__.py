@@ -7,7 +7,7 @@ from tokbench.conversion.measuring import hold_out_tenth, read_control
 from tokbench.corpus import CorpusLike, read_corpus
 from tokbench.errors import TokbenchError
 from tokbench.extras import require
-from tokbench.files import PathLike, expanded
+from tokbench.files import PathLike, expand_home
 from tokbench.neural.adaptation.result import Adaptation
 from tokbench.neural.adaptation.texts import Budget, Texts
 from tokbench.ownership import protecting_inputs
@@ -53,4 +53,4 @@ def adapt(
         if corpus and not test and sample_bytes:
             corpus, test = hold_out_tenth(corpus, seed)
         texts = Texts(corpus if allowed else None, test, read_control(control), sample_bytes, seed)
-        return run(checkpoint, new, texts, allowed, expanded(output), opened_device)
+        return run(checkpoint, new, texts, allowed, expand_home(output), opened_device)

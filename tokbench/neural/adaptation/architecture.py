@@ -9,7 +9,7 @@ import transformers
 from torch import nn
 
 from tokbench.display import excerpt
-from tokbench.errors import TokbenchError, explained
+from tokbench.errors import TokbenchError, explaining
 from tokbench.neural.adaptation.checkpoint import Checkpoint
 from tokbench.tokenizers.side_files import MODEL_CONFIG
 
@@ -29,7 +29,7 @@ class Architecture:
                 f'{path} names the model type "{excerpt(str(model_type))}", which transformers '
                 f"{transformers.__version__} doesn't have. A repository's own code is never run."
             )
-        with explained(lambda why: TokbenchError(f"transformers can't build {path}: {excerpt(why, 200)}")):
+        with explaining(lambda why: TokbenchError(f"transformers can't build {path}: {excerpt(why, 200)}")):
             self.config = transformers.CONFIG_MAPPING[model_type].from_dict(deepcopy(settings))
             self.rows: int = self.config.get_text_config().vocab_size
             self.objective, self.model_class = self._choose_class()

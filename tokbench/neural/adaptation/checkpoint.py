@@ -13,8 +13,8 @@ import torch
 from safetensors import safe_open
 
 from tokbench.display import excerpt
-from tokbench.errors import TokbenchError, explained
-from tokbench.files import PathLike, expanded, json_bytes
+from tokbench.errors import TokbenchError, explaining
+from tokbench.files import PathLike, expand_home, json_bytes
 from tokbench.ownership import record_inputs
 from tokbench.tokenizers.hub import HubFolder
 from tokbench.tokenizers.side_files import MODEL_CONFIG, read_settings
@@ -56,7 +56,7 @@ class Checkpoint:
     def open(cls, place: PathLike) -> Self:
         """A folder, or `hf:REPO`."""
         name = os.fspath(place)
-        folder = _download(name) if name.startswith("hf:") else expanded(name)
+        folder = _download(name) if name.startswith("hf:") else expand_home(name)
         if not (folder / MODEL_CONFIG).is_file():
             raise TokbenchError(
                 f'"{name}" is not a folder with a {MODEL_CONFIG}. For a Hub model, write hf:OWNER/NAME.'
@@ -104,7 +104,7 @@ class Checkpoint:
         """The tensors, in the order of their bytes."""
         path = self.folder / file
         # Opening it in the library checks that the header is sound and the file is whole.
-        with explained(lambda why: _damaged(path, why)), safe_open(path, "pt"), path.open("rb") as stream:
+        with explaining(lambda why: _damaged(path, why)), safe_open(path, "pt"), path.open("rb") as stream:
             (length,) = _HEADER_LENGTH.unpack(stream.read(_HEADER_LENGTH.size))
             header, first = json.loads(stream.read(length)), stream.tell()
         header.pop("__metadata__", None)
@@ -127,7 +127,7 @@ def _list_weights(folder: Path) -> list[str]:
     if not (folder / INDEX).is_file():
         raise _no_weights(folder)
     index = read_settings(folder / INDEX)
-    with explained(lambda why: _damaged(folder / INDEX, why)):
+    with explaining(lambda why: _damaged(folder / INDEX, why)):
         files = sorted(set(index["weight_map"].values()))
         if any(Path(file).name != file or not file.endswith(".safetensors") for file in files):
             raise ValueError("it names weights that are not safetensors files beside it")

@@ -58,7 +58,7 @@ def run(
     }
     tensors = build_tensors(source, matching) | shift_positions(source, settings[MODEL_CONFIG])
     files = {name: json_bytes(values) for name, values in settings.items()}
-    files |= _tokenizer_files(matching, files[MODEL_CONFIG])
+    files |= _export_tokenizer(matching, files[MODEL_CONFIG])
 
     with _staging(output, [*source.checkpoint.weight_files, *files]) as folder:
         for name, data in files.items():
@@ -81,7 +81,7 @@ def run(
 
     qualities = {}
     for role, sample in samples.items():
-        change = Change.measured(sample, old, matching.tokenizer, texts.seed)
+        change = Change.measure(sample, old, matching.tokenizer, texts.seed)
         qualities[role] = Quality(
             **vars(change),
             bits_per_byte_before=before[role],
@@ -111,7 +111,7 @@ def _with_input_names(tokenizer: Tokenizer, source: Architecture) -> Tokenizer:
     return tokenizer.with_config(replace(tokenizer.config, settings={**names, **tokenizer.config.settings}))
 
 
-def _tokenizer_files(matching: Matching, config: bytes) -> dict[str, bytes]:
+def _export_tokenizer(matching: Matching, config: bytes) -> dict[str, bytes]:
     """The export checks them through AutoTokenizer, beside the model's configuration."""
     with TemporaryDirectory() as folder:
         Path(folder, MODEL_CONFIG).write_bytes(config)

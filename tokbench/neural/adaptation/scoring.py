@@ -35,15 +35,15 @@ class Objective:
 
     def __init__(self, architecture: Architecture, tokenizer: Tokenizer) -> None:
         self.is_masked, self._device = architecture.objective == MASKED, architecture.device
-        self._mask, self._pad = tokenizer.role_id("mask"), tokenizer.pad_id or 0
+        self._mask, self._pad_id = tokenizer.role_id("mask"), tokenizer.pad_id or 0
         if self.is_masked and self._mask is None:
             raise TokbenchError("This masked model's tokenizer has no mask token. Give --sample 0.")
         first_roles = ("cls", "bos") if self.is_masked else ("bos", "eos")
-        self._start, self._end = (self._first_id(tokenizer, roles) for roles in (first_roles, ("sep", "eos")))
+        self._start, self._end = (self._find_id(tokenizer, roles) for roles in (first_roles, ("sep", "eos")))
         self.context = architecture.context
 
-    def _first_id(self, tokenizer: Tokenizer, roles: Sequence[str]) -> int:
-        return next((id for id in map(tokenizer.role_id, roles) if id is not None), self._pad)
+    def _find_id(self, tokenizer: Tokenizer, roles: Sequence[str]) -> int:
+        return next((id for id in map(tokenizer.role_id, roles) if id is not None), self._pad_id)
 
     def batch(self, rows: Sequence[list[int]], phase: int = 0) -> ModelBatch:
         """`phase` shifts which tokens are masked."""
@@ -60,9 +60,7 @@ class Objective:
                 inputs.append([self._start, *row[:-1]])
                 targets.append(row)
         ones = [[1] * len(row) for row in inputs]
-        return ModelBatch(
-            self._padded(inputs, self._pad), self._padded(ones, 0), self._padded(targets, IGNORED)
-        )
+        return ModelBatch(self._pad(inputs, self._pad_id), self._pad(ones, 0), self._pad(targets, IGNORED))
 
     def batches(self, rows: Sequence[list[int]]) -> Iterator[ModelBatch]:
         windows = [
@@ -75,7 +73,7 @@ class Objective:
             yield self.batch(windows[done : done + count], done)
             done += count
 
-    def _padded(self, rows: Sequence[Sequence[Any]], fill: int) -> torch.Tensor:
+    def _pad(self, rows: Sequence[Sequence[Any]], fill: int) -> torch.Tensor:
         width = max(map(len, rows))
         return torch.tensor([[*row, *[fill] * (width - len(row))] for row in rows], device=self._device)
 

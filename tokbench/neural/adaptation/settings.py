@@ -40,9 +40,9 @@ class Renumbering:
             ids = [self._new_ids[id] for id in value if id in self._new_ids]
             return ids or (self._follow(key, value[0]) if key == "eos_token_id" and value else [])
         if key == "bad_words_ids":
-            return list(filter(None, map(self._sequence, value))) or None
+            return list(filter(None, map(self._renumber_sequence, value))) or None
         if key == "sequence_bias":
-            return [[found, bias] for ids, bias in value if (found := self._sequence(ids))] or None
+            return [[found, bias] for ids, bias in value if (found := self._renumber_sequence(ids))] or None
         if key == "forced_decoder_ids":
             return [[position, self._new_ids.get(id)] for position, id in value]
         if key in ("lang_to_id", "task_to_id"):
@@ -51,7 +51,7 @@ class Renumbering:
             return self.apply(value, default if isinstance(default, dict) else {})
         return value
 
-    def _sequence(self, ids: list[int]) -> list[int]:
+    def _renumber_sequence(self, ids: list[int]) -> list[int]:
         return [self._new_ids[id] for id in ids] if all(id in self._new_ids for id in ids) else []
 
     def _follow(self, key: str, id: int) -> int | None:

@@ -54,23 +54,23 @@ class Texts:
         """The samples of `held_out` and `control`, in passages that are the same for any tokenizer."""
         if not self.sample_bytes:
             return {}
-        control = self._passages(self.control, context)[len(self.guard(context)) :]
-        samples = {"control": Corpus.from_texts(_first(control, self.sample_bytes), self.control.name)}
+        control = self._draw_passages(self.control, context)[len(self.guard(context)) :]
+        samples = {"control": Corpus.from_texts(_take_bytes(control, self.sample_bytes), self.control.name)}
         if self.test:
-            held_out = _first(self._passages(self.test, context), self.sample_bytes)
+            held_out = _take_bytes(self._draw_passages(self.test, context), self.sample_bytes)
             samples["held_out"] = Corpus.from_texts(held_out, self.test.name)
         return samples
 
     def guard(self, context: int) -> list[str]:
         """The part of the control, at most half, that training sees and that is therefore not scored."""
-        passages = self._passages(self.control, context) if self.train else []
-        return _first(passages[: len(passages) // 2], _GUARD_BYTES)
+        passages = self._draw_passages(self.control, context) if self.train else []
+        return _take_bytes(passages[: len(passages) // 2], _GUARD_BYTES)
 
     def training(self) -> Corpus:
         assert self.train
         return balance(self.train, self.seed, "the training").sample(_MOST_TRAINING_BYTES, self.seed)
 
-    def _passages(self, corpus: Corpus, context: int) -> list[str]:
+    def _draw_passages(self, corpus: Corpus, context: int) -> list[str]:
         """Passages from all over the text, shuffled. Each fits `context` even with a token for each byte."""
         longest = max(context, _LEAST_PASSAGE)
         corpus = balance(corpus, self.seed, "scoring", logging.INFO)
@@ -79,7 +79,7 @@ class Texts:
         return [passages[index] for index in np.random.default_rng(self.seed).permutation(len(passages))]
 
 
-def _first(passages: list[str], size: int) -> list[str]:
+def _take_bytes(passages: list[str], size: int) -> list[str]:
     """As many as it takes to reach `size` bytes."""
     ends = np.cumsum([len(passage.encode()) for passage in passages])
     return passages[: int(np.searchsorted(ends, size)) + 1]

@@ -41,7 +41,7 @@ def train_rows(
 
     bytes_per_token, tokens, progress = corpus.summary.bytes / len(ids), 0, 0.0
     with task("Training the new rows", _PROGRESS_STEPS) as advance:
-        for step, rows in enumerate(_windows(ids, min(_WINDOW, objective.context), texts.seed)):
+        for step, rows in enumerate(_draw_windows(ids, min(_WINDOW, objective.context), texts.seed)):
             trainer.step(objective.batch(rows, step), rate=min(1, 3 * (1 - progress)))
             tokens += sum(map(len, rows))
             effort = Effort(round(tokens * bytes_per_token), tokens, time.monotonic() - started)
@@ -60,7 +60,7 @@ def train_rows(
     return tensors, effort
 
 
-def _windows(ids: NDArray[np.int32], length: int, seed: int) -> Iterator[list[list[int]]]:
+def _draw_windows(ids: NDArray[np.int32], length: int, seed: int) -> Iterator[list[list[int]]]:
     """Each step's rows, for ever. No text comes twice before all has come once."""
     random, per_step = np.random.default_rng(seed), _TOKENS_PER_STEP // length
     while True:
@@ -81,7 +81,9 @@ class _Trainer:
         self._bigrams = None if is_masked else Bigrams(ids, size)
         self._outputs = OutputRows(self.head.weight, self.head.bias, new)
         tied_to = self._outputs if self.head.weight is self.embeddings.weight else None
-        self._inputs = InputRows(self.embeddings.weight, new, _groups(matching).to(model.device), tied_to)
+        self._inputs = InputRows(
+            self.embeddings.weight, new, _group_tokens(matching).to(model.device), tied_to
+        )
         self._control: list[States] = []
 
     @torch.no_grad()
@@ -89,7 +91,7 @@ class _Trainer:
         """Keep the states of some control text, on which the new tokens must stay unlikely."""
         for batch in batches:
             logits, wanted = self._run(batch)
-            self._control.append(self._states(batch, logits, (wanted[:, None] == self._new).float()))
+            self._control.append(self._collect_states(batch, logits, (wanted[:, None] == self._new).float()))
 
     def step(self, batch: ModelBatch, rate: float) -> None:
         logits, wanted = self._run(batch)
@@ -100,7 +102,7 @@ class _Trainer:
             else:
                 targets, noise = torch.zeros_like(errors).scatter_(1, wanted[:, None], 1), 1.0
             errors -= targets
-            states = self._states(batch, logits, targets[:, self._new])
+            states = self._collect_states(batch, logits, targets[:, self._new])
         (by_position,) = torch.autograd.grad(logits, self._embedded, errors)
         with torch.no_grad():
             is_token = (batch.inputs.flatten() == self._new[:, None]).float()
@@ -117,7 +119,7 @@ class _Trainer:
         predicted = batch.targets != IGNORED
         return batch.logits(self._model)[predicted], batch.targets[predicted]
 
-    def _states(self, batch: ModelBatch, logits: torch.Tensor, targets: torch.Tensor) -> States:
+    def _collect_states(self, batch: ModelBatch, logits: torch.Tensor, targets: torch.Tensor) -> States:
         predicted = batch.targets != IGNORED
         # Some models scale the output layer's logits.
         raw = self._raw_logits[predicted.nonzero()[0].unbind()]
@@ -133,7 +135,7 @@ class _Trainer:
         self._hidden, self._raw_logits = hidden[0].detach(), logits.detach()
 
 
-def _groups(matching: Matching) -> torch.Tensor:
+def _group_tokens(matching: Matching) -> torch.Tensor:
     """All new tokens, and those that hold part of a character."""
     texts = (matching.tokenizer.token_bytes[id] for id in matching.parts)
     is_partial = [text.decode(errors="ignore").encode() != text for text in texts]

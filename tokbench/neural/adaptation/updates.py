@@ -43,7 +43,7 @@ class Bigrams:
         self._weight = 0.5
 
     def blend(self, previous: Tensor, wanted: Tensor, predicted: Tensor) -> tuple[Tensor, float]:
-        """The right tokens, blended with the bigrams as far as those know better, and the former's share."""
+        """Targets that mix the right tokens with the bigrams' predictions, and the right tokens' share."""
         right = torch.arange(len(wanted), device=wanted.device), wanted
         targets = self._predict(previous.cpu(), wanted.cpu()).to(wanted.device)
         # The weight takes a step of expectation-maximization.
@@ -88,12 +88,12 @@ class OutputRows:
         direction = torch.linalg.solve(hidden.T @ hidden / len(hidden) + ridge, states.hidden.mean(0))
         direction /= (states.hidden @ direction).mean()
         for _ in range(3):
-            shifts = (frequencies / (self._probabilities(states).mean(0) + 1e-12)).log()
+            shifts = (frequencies / (self._predict_new(states).mean(0) + 1e-12)).log()
             self._weight.index_add_(0, self._ids, torch.outer(shifts, direction))
 
     def step(self, states: States, noise: float, rate: float) -> None:
         """`noise` is the share of the targets that is a single sample rather than a distribution."""
-        probabilities = self._probabilities(states)
+        probabilities = self._predict_new(states)
         self._counts *= 1 - 1 / (_MEMORY_STEPS + self._steps / 2)
         self._counts += torch.maximum(probabilities.sum(0), states.targets.sum(0))[:, None]
         gradient = (probabilities - states.targets).T @ (states.hidden @ self._axes)
@@ -107,7 +107,7 @@ class OutputRows:
         spared: Tensor = (change @ self._axes) / (1 + self._values / typical) @ self._axes.T
         return spared
 
-    def _probabilities(self, states: States) -> Tensor:
+    def _predict_new(self, states: States) -> Tensor:
         logits = states.hidden @ self._weight[self._ids].T + self._bias
         return (logits - torch.logaddexp(logits.logsumexp(1), states.rest)[:, None]).exp()
 

@@ -11,7 +11,7 @@ from tokbench.engine.decoding import RESTARTS, STAYS_OPEN, Spellings
 from tokbench.engine.stages.charsmap import Charsmap
 from tokbench.engine.stages.editing import START, Text
 from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.compiling.steps import prefix_scheme
+from tokbench.tokenizers.compiling.steps import read_prefix_scheme
 from tokbench.tokenizers.model import BYTE_TOKENS, SPACE_MARK, Model
 from tokbench.tokenizers.steps import ByteLevel, Named, Replace, SentencePieceRules
 
@@ -63,9 +63,9 @@ def compile_decoder(tokenizer: Tokenizer, model: Model) -> Decoder | None:
         case _ if model.normalizer and any(token.normalized for token in model.added_tokens):
             return None  # The library decodes such a token as it normalized it.
         case [SentencePieceRules(whitespace_as_suffix=False) as rules] if not model.disabled:
-            return _sentencepiece(tokenizer, model, rules)
+            return _compile_sentencepiece(tokenizer, model, rules)
         case [Named("Metaspace", options)]:
-            mark, first = options["replacement"], " " if prefix_scheme(options) == "never" else ""
+            mark, first = options["replacement"], " " if read_prefix_scheme(options) == "never" else ""
             inside = [token.replace(mark, " ").encode() for token in tokens]
             opening = [token.replace(mark, first).encode() for token in tokens]
         case [Named("WordPiece", options)]:
@@ -75,7 +75,7 @@ def compile_decoder(tokenizer: Tokenizer, model: Model) -> Decoder | None:
         case [Replace("▁", " ", is_regex=False), Named("ByteFallback"), Named("Fuse"), *rest]:
             if rest not in ([], [_STRIP_ONE]):
                 return None
-            inside = _with_bytes(tokens, BYTE_TOKENS)
+            inside = _spell_tokens(tokens, BYTE_TOKENS)
             opening = [data.removeprefix(b" ") for data in inside] if rest else []
         case _:
             return None
@@ -84,8 +84,8 @@ def compile_decoder(tokenizer: Tokenizer, model: Model) -> Decoder | None:
     return Decoder(spellings)
 
 
-def _sentencepiece(tokenizer: Tokenizer, model: Model, rules: SentencePieceRules) -> Decoder:
-    inside = _with_bytes(model.tokens, model.fallback_tokens)
+def _compile_sentencepiece(tokenizer: Tokenizer, model: Model, rules: SentencePieceRules) -> Decoder:
+    inside = _spell_tokens(model.tokens, model.fallback_tokens)
     opening = inside.copy()
     if rules.add_dummy_prefix or rules.remove_extra_whitespaces:
         pairs = zip(model.tokens, inside, strict=True)
@@ -100,7 +100,7 @@ def _sentencepiece(tokenizer: Tokenizer, model: Model, rules: SentencePieceRules
     return Decoder(spellings, rules=Charsmap(rules.charsmap, []) if rules.charsmap else None)
 
 
-def _with_bytes(tokens: Sequence[str], byte_tokens: Sequence[str]) -> list[bytes]:
+def _spell_tokens(tokens: Sequence[str], byte_tokens: Sequence[str]) -> list[bytes]:
     byte_of = {token: bytes([byte]) for byte, token in enumerate(byte_tokens)}
     return [byte_of.get(token) or token.replace(SPACE_MARK, " ").encode() for token in tokens]
 

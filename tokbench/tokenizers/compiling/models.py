@@ -10,7 +10,7 @@ from tokbench.arrays import code_points
 from tokbench.engine.bpe.applying import DROPPED
 from tokbench.engine.bpe.characters import MOST_CHARACTERS
 from tokbench.engine.bpe.encoding import BPEEncoder, fuse_unknowns
-from tokbench.engine.bpe.ranks import merges_of_ranks
+from tokbench.engine.bpe.ranks import recover_merges
 from tokbench.engine.patterns import Patterns
 from tokbench.engine.sharding import EncodeShard, SampleShard
 from tokbench.engine.stages.literals import Added
@@ -39,17 +39,17 @@ def compile_encoder(model: Model, steps: CompiledSteps, byte_bpe: ByteLevelBPE |
             )
             return steps.split, encoder.encode_shard, None
         case BPE(has_affixes=False) if steps.is_byte_level:
-            bpe = byte_bpe.encoder if byte_bpe else _bpe_over_bytes(model)
+            bpe = byte_bpe.encoder if byte_bpe else _compile_byte_bpe(model)
             return steps.split, bpe.encode_shard, bpe.sample_shard
         case BPE(has_affixes=False, ignore_merges=False):
-            return _bpe_over_characters(model, steps)
+            return _compile_character_bpe(model, steps)
         case Unigram():
-            return _unigram(model, steps)
+            return _compile_unigram(model, steps)
     raise NotCompiledError
 
 
-def _bpe_over_bytes(model: BPE) -> BPEEncoder:
-    tokens, merges = ByteStrings.of(model.vocab_bytes), _listed_merges(model)
+def _compile_byte_bpe(model: BPE) -> BPEEncoder:
+    tokens, merges = ByteStrings.of(model.vocab_bytes), _require_merges(model)
     lengths = np.diff(tokens.offsets)
     # The engine leaves out a byte that has no token, as the library does if it has nothing to put there.
     require(np.count_nonzero(lengths == 1) == 256 or (model.unk_id is None and not model.byte_fallback))
@@ -57,10 +57,10 @@ def _bpe_over_bytes(model: BPE) -> BPEEncoder:
     return BPEEncoder.over_bytes(tokens, merges, model.ignore_merges)
 
 
-def _bpe_over_characters(model: BPE, steps: CompiledSteps) -> Compiled:
+def _compile_character_bpe(model: BPE, steps: CompiledSteps) -> Compiled:
     spelt = _spell(model, steps)
     alphabet = {ord(token): id for id, token in enumerate(spelt) if len(token) == 1}
-    unknown = _fallback_ids(model, steps, spelt) or model.unk_id
+    unknown = _find_fallback_ids(model, steps, spelt) or model.unk_id
     symbols = {spelt[model.ids[symbol]]: model.ids[symbol] for symbol in model.symbols}
     # A symbol of one character needs no matching, unless a token holds it: the symbol never merges.
     longer = "".join(token for token in spelt if len(token) > 1)
@@ -68,14 +68,14 @@ def _bpe_over_characters(model: BPE, steps: CompiledSteps) -> Compiled:
         steps.keep_whole([Added(symbol.encode(), id) for symbol, id in symbols.items() if symbol])
     tokens, scores = ByteStrings.of([token.encode() for token in spelt]), None
     if model.scores is None:
-        merges = _listed_merges(model)
+        merges = _require_merges(model)
         merges = merges[np.diff(tokens.offsets)[merges].all(axis=1)]
         require(not np.isin(merges, np.array(unknown)).any())
     else:
         # SentencePiece merges a character that is no token, if a longer token holds it.
         mergeable = "".join(token for token in spelt if token not in symbols)
         require(set(map(ord, set(mergeable))) <= alphabet.keys())
-        merges = _scored_merges(tokens, np.array(model.scores))
+        merges = _recover_merges(tokens, np.array(model.scores))
         scores = np.array(model.scores)[merges[:, 2]]
     require(len(alphabet) <= MOST_CHARACTERS)
     unknown = [DROPPED] * 256 if unknown is None else unknown
@@ -84,10 +84,10 @@ def _bpe_over_characters(model: BPE, steps: CompiledSteps) -> Compiled:
     sample: SampleShard = encoder.sample_shard
     if model.fuse_unk and isinstance(unknown, int):
         encode, sample = partial(fuse_unknowns, encode, unknown), partial(fuse_unknowns, sample, unknown)
-    return steps.split or _harmless_split(spelt, model.byte_fallback), encode, sample
+    return steps.split or _derive_split(spelt, model.byte_fallback), encode, sample
 
 
-def _unigram(model: Unigram, steps: CompiledSteps) -> Compiled:
+def _compile_unigram(model: Unigram, steps: CompiledSteps) -> Compiled:
     split, scores, fallback_ids, in_runs = steps.split, np.array(model.scores), [], False
     if steps.is_byte_level:
         tokens = model.vocab_bytes
@@ -95,12 +95,12 @@ def _unigram(model: Unigram, steps: CompiledSteps) -> Compiled:
         in_runs = not (scores % SCORE_STEP).any() and model.unk_id is None
     else:
         spelt = _spell(model, steps)
-        tokens, fallback_ids = [token.encode() for token in spelt], _fallback_ids(model, steps, spelt)
+        tokens, fallback_ids = [token.encode() for token in spelt], _find_fallback_ids(model, steps, spelt)
         require(model.unk_id is not None)
     if steps.is_sentencepiece:
-        scores = _single_precision_scores(model)
+        scores = _score_as_sentencepiece(model)
         if not (scores % EXACT_STEP).any():
-            split, in_runs = _harmless_split(spelt, model.byte_fallback), model.byte_fallback
+            split, in_runs = _derive_split(spelt, model.byte_fallback), model.byte_fallback
     encoder = UnigramEncoder(
         tokens,
         scores,
@@ -112,7 +112,7 @@ def _unigram(model: Unigram, steps: CompiledSteps) -> Compiled:
     return split, encoder.encode_shard, encoder.sample_shard
 
 
-def _single_precision_scores(model: Unigram) -> NDArray[np.float32]:
+def _score_as_sentencepiece(model: Unigram) -> NDArray[np.float32]:
     """SentencePiece scores the unknown by the ordinary tokens alone."""
     scores = np.array(model.scores_with_symbols(), np.float32)
     unmatched = [model.ids[token] for token in (*model.special_tokens, *model.fallback_tokens)]
@@ -132,27 +132,27 @@ def _spell(model: Model, steps: CompiledSteps) -> list[str]:
     return spelt
 
 
-def _fallback_ids(model: Model, steps: CompiledSteps, spelt: Sequence[str]) -> list[int]:
+def _find_fallback_ids(model: Model, steps: CompiledSteps, spelt: Sequence[str]) -> list[int]:
     if model.byte_fallback:
         require(all(token in model.ids for token in model.fallback_tokens))
         require(not steps.marks_spaces or " " in spelt)  # Or else it would fall back to the bytes of ▁.
     return [model.ids[token] for token in model.fallback_tokens]
 
 
-def _listed_merges(model: BPE) -> NDArray[np.int32]:
+def _require_merges(model: BPE) -> NDArray[np.int32]:
     if model.merge_ids is None or len(model.merges) > MOST_TOKENS:
         raise NotCompiledError
     return model.merge_ids
 
 
-def _scored_merges(tokens: ByteStrings, scores: NDArray[np.float64]) -> NDArray[np.int32]:
+def _recover_merges(tokens: ByteStrings, scores: NDArray[np.float64]) -> NDArray[np.int32]:
     ids = np.flatnonzero(np.diff(tokens.offsets))
     ids = ids[np.argsort(-scores[ids], kind="stable")]
     ranks = np.searchsorted(-scores[ids], -scores[ids])
-    return merges_of_ranks(tokens.select(ids), ids, ranks, byte_level=False)
+    return recover_merges(tokens.select(ids), ids, ranks, byte_level=False)
 
 
-def _harmless_split(spelt: Sequence[str], byte_fallback: bool) -> Patterns:
+def _derive_split(spelt: Sequence[str], byte_fallback: bool) -> Patterns:
     """For a model that gets whole texts: cuts that no token, and no run of unknown characters, crosses."""
     longer = [token for token in spelt if len(token) > 1]
     lefts = code_points("".join(token[:-1] for token in longer))
@@ -168,14 +168,14 @@ def _harmless_split(spelt: Sequence[str], byte_fallback: bool) -> Patterns:
     if not is_safe({ord(" ")}) or (rights[~is_space] == ord(" ")).any():
         return (r"[^\n]+|\n",) if line else ()
     # Punctuation would make several pre-tokens of each word, so the Latin letters are kept apart from it.
-    codes = _linked_to(ord("e"), lefts[~is_space], rights[~is_space])
+    codes = _find_linked(ord("e"), lefts[~is_space], rights[~is_space])
     if len(codes) > _MOST_LETTERS or not is_safe(codes):
         return (rf" *[^ {line}]+| +|\n",)
     letters = "".join(f"\\x{{{code:X}}}" for code in sorted(codes))
     return (rf" *(?:[{letters}]+|[^ {line}{letters}]+)| +|\n",)
 
 
-def _linked_to(code: int, lefts: NDArray[np.uint32], rights: NDArray[np.uint32]) -> set[int]:
+def _find_linked(code: int, lefts: NDArray[np.uint32], rights: NDArray[np.uint32]) -> set[int]:
     """The characters that a chain of neighbours leads to from `code`."""
     is_linked = np.zeros(CODE_POINTS, np.bool_)
     is_linked[code] = True

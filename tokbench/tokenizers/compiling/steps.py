@@ -173,9 +173,9 @@ class CompiledSteps:
             case [Named("Metaspace", options)]:
                 self._add_metaspace(options)
             case [Named("WhitespaceSplit"), Named("Metaspace", options)] if not self.marks_spaces:
-                require(options.get("split", True) and prefix_scheme(options) == "always")
+                require(options.get("split", True) and read_prefix_scheme(options) == "always")
                 require(SPACE_MARK.encode() not in edit_strings([SPACE_MARK.encode()], self._normalizer)[0])
-                others = map(chr, np.flatnonzero(spaces.space_table()))
+                others = map(chr, np.flatnonzero(spaces.flag_spaces()))
                 self._spacing.append(Replacements({other: " " for other in others if other != " "}))
                 self._spacing += [spaces.collapse, spaces.strip]
                 self.drops_spaces = True
@@ -191,7 +191,7 @@ class CompiledSteps:
                 self.split = tuple(map(read_pattern, steps))
 
     def _add_metaspace(self, options: StepOptions) -> None:
-        scheme = prefix_scheme(options)
+        scheme = read_prefix_scheme(options)
         # "first" goes by the place in the original text, which a normalizer may have taken out.
         require(options["replacement"] == SPACE_MARK and not (scheme == "first" and self._normalizer))
         self._spacing.append(self._mark_spaces())
@@ -201,7 +201,7 @@ class CompiledSteps:
             self.split = (" [^ ]*|[^ ]+",)
 
 
-def prefix_scheme(metaspace: StepOptions) -> str:
+def read_prefix_scheme(metaspace: StepOptions) -> str:
     """Older files have only `add_prefix_space`."""
     if not metaspace.get("add_prefix_space", True):
         return "never"
@@ -225,11 +225,11 @@ def _split_words(steps: tuple[Step, ...], isolated: str) -> str:
             repeat = pattern[1:]
         case _:
             raise NotCompiledError
-    isolated += "".join(f"\\x{{{ord(char):X}}}" for char in _bert_punctuation())
+    isolated += "".join(f"\\x{{{ord(char):X}}}" for char in _list_bert_punctuation())
     return rf"\s*(?:[{isolated}]|[^\s{isolated}]{repeat})|\s+"
 
 
-def _bert_punctuation() -> list[str]:
+def _list_bert_punctuation() -> list[str]:
     from tokenizers.pre_tokenizers import BertPreTokenizer
 
     candidates = [*map(chr, np.flatnonzero(unicode.as_table(unicode.with_property("P")))), *_ONCE_PUNCTUATION]

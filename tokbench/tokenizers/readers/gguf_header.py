@@ -24,8 +24,8 @@ def read_header(chunks: Iterator[bytes]) -> dict[str, Any]:
         raise ValueError("it is not little-endian GGUF of version 2 or 3")
     header = {}
     for _ in range(count):
-        key = reader.value(_STRING)
-        header[key] = reader.value(*reader.unpack("<I"))
+        key = reader.read_value(_STRING)
+        header[key] = reader.read_value(*reader.unpack("<I"))
     return header
 
 
@@ -33,10 +33,10 @@ class _Reader:
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self.chunks, self.data, self.position = chunks, bytearray(), 0
 
-    def value(self, type: int) -> Any:
+    def read_value(self, type: int) -> Any:
         if type == _ARRAY:
-            return self._values(*self.unpack("<IQ"))
-        return self._values(type, 1)[0]
+            return self._read_values(*self.unpack("<IQ"))
+        return self._read_values(type, 1)[0]
 
     def unpack(self, layout: str) -> tuple[Any, ...]:
         start = self.position
@@ -44,14 +44,14 @@ class _Reader:
         self._read_up_to(self.position)
         return struct.unpack_from(layout, self.data, start)
 
-    def _values(self, type: int, count: int) -> list[Any]:
+    def _read_values(self, type: int, count: int) -> list[Any]:
         if type == _STRING:
-            return self._strings(count)
+            return self._read_strings(count)
         if type == _ARRAY:
-            return [self.value(_ARRAY) for _ in range(count)]
+            return [self.read_value(_ARRAY) for _ in range(count)]
         return list(self.unpack(f"<{count}{_CODES[type]}"))
 
-    def _strings(self, count: int) -> list[str]:
+    def _read_strings(self, count: int) -> list[str]:
         """There are half a million of these, so the loop calls no method until the data runs out."""
         data, end, strings = self.data, self.position, []
         read_length = struct.Struct("<Q").unpack_from

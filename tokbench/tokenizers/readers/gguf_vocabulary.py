@@ -8,13 +8,13 @@ from tokbench.engine import patterns
 from tokbench.errors import TokbenchError
 from tokbench.progress import log
 from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.byte_level import byte_level_steps
+from tokbench.tokenizers.byte_level import make_byte_level_steps
 from tokbench.tokenizers.config import DEFAULT_TEMPLATE, Config
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.tokenizers.llama_cpp import BY_NAME, KEY, ROLE_KEYS, TEMPLATE_KEY, TokenType
 from tokbench.tokenizers.model import BPE, SPACE_MARK, AddedToken, WordPiece
 from tokbench.tokenizers.readers.gguf_header import read_header
-from tokbench.tokenizers.readers.vocab_files import bert_model
+from tokbench.tokenizers.readers.vocab_files import build_bert_model
 from tokbench.tokenizers.steps import FUSE, ByteLevel, Named, Replace, SentencePieceRules
 
 _ADDED_TYPES = (TokenType.UNKNOWN, TokenType.CONTROL, TokenType.USER_DEFINED)
@@ -31,7 +31,7 @@ def read_gguf(chunks: Iterator[bytes], name: str, pattern: str | None = None) ->
             model = _as_byte_level(_read_bpe(fields, vocab, types), fields.get("pre"), name, pattern)
             tokenizer: Tokenizer = HuggingFaceTokenizer.of(model)
         case "gemma4":
-            tokenizer = HuggingFaceTokenizer.of(_over_characters(_read_bpe(fields, vocab, types)))
+            tokenizer = HuggingFaceTokenizer.of(_as_character_level(_read_bpe(fields, vocab, types)))
         case "bert":
             tokenizer = HuggingFaceTokenizer.of(_read_wordpiece(fields, vocab, types))
         case "llama" | "t5" | "plamo2":
@@ -85,7 +85,7 @@ def _read_bpe(fields: dict[str, Any], vocab: list[str], types: list[int]) -> BPE
 def _as_byte_level(model: BPE, pre_tokenizer: str | None, name: str, pattern: str | None) -> BPE:
     known = BY_NAME.get(pre_tokenizer or "default")
     if pattern:
-        split = patterns.named(pattern)
+        split = patterns.resolve(pattern)
     elif known is None:
         raise TokbenchError(
             f'{name} names the pre-tokenizer "{pre_tokenizer}", whose pattern tokbench doesn\'t know. '
@@ -99,11 +99,11 @@ def _as_byte_level(model: BPE, pre_tokenizer: str | None, name: str, pattern: st
             )
     ignore_merges = known is not None and known.ignore_merges
     return replace(
-        model, pre_tokenizer=byte_level_steps(split), decoder=(ByteLevel(),), ignore_merges=ignore_merges
+        model, pre_tokenizer=make_byte_level_steps(split), decoder=(ByteLevel(),), ignore_merges=ignore_merges
     )
 
 
-def _over_characters(model: BPE) -> BPE:
+def _as_character_level(model: BPE) -> BPE:
     decoder = (Replace(SPACE_MARK, " "), Named("ByteFallback"), FUSE)
     return replace(model, byte_fallback=True, normalizer=(Replace(" ", SPACE_MARK),), decoder=decoder)
 
@@ -119,7 +119,7 @@ def _read_wordpiece(fields: dict[str, Any], vocab: list[str], types: list[int]) 
     vocab = list(map(respell, vocab, types))
     keys = {"unk": "unknown_token_id", "cls": "bos_token_id", "sep": "seperator_token_id"}
     roles = {role: vocab[fields[key]] for role, key in keys.items() if key in fields}
-    return bert_model(vocab, roles, {})
+    return build_bert_model(vocab, roles, {})
 
 
 def _read_sentencepiece(fields: dict[str, Any], vocab: list[str], types: list[int]) -> Tokenizer:

@@ -11,13 +11,13 @@ import jiter
 from tokbench.checks import check_version
 from tokbench.engine import patterns
 from tokbench.errors import TokbenchError
-from tokbench.files import committed
+from tokbench.files import find_committed
 from tokbench.tokenizers.config import Config
 from tokbench.tokenizers.model import LARGEST_VOCABULARY
 from tokbench.tokenizers.ranks import (
     SIDE_FILE_VERSION,
     TiktokenTokenizer,
-    side_file,
+    side_file_path,
 )
 from tokbench.tokenizers.readers.known_ranks import recognise
 from tokbench.tokenizers.side_files import read_side_files
@@ -32,9 +32,9 @@ _TEKKEN_SPECIAL_TOKENS = (
 
 def read_rank_file(data: bytes, path: Path, pattern: str | None) -> TiktokenTokenizer:
     """The split is `pattern`, or else the side file's, or else the makers' if the file is well known."""
-    side_path = committed(side_file(path), path)
+    side_path = find_committed(side_file_path(path), path)
     side: dict[str, Any] = json.loads(side_path.read_bytes()) if side_path.exists() else {}
-    check_version(side.get("format_version", 1), SIDE_FILE_VERSION, side_file(path))
+    check_version(side.get("format_version", 1), SIDE_FILE_VERSION, side_file_path(path))
     fields = data.split()
     tokens, numbers = fields[::2], fields[1::2]
     ranks = dict(
@@ -42,16 +42,17 @@ def read_rank_file(data: bytes, path: Path, pattern: str | None) -> TiktokenToke
     )
     special = {str(name): int(id) for name, id in side.get("special_tokens", {}).items()}
     _check_ranks(ranks, len(tokens), special)
-    if pattern := _one_pattern(pattern) if pattern else side.get("pattern"):
+    if pattern := _resolve_pattern(pattern) if pattern else side.get("pattern"):
         tokenizer = TiktokenTokenizer(ranks, pattern, special)
         tokenizer.config = Config.from_entry(side)
         return tokenizer
     if not (known := recognise(zip(tokens, numbers, strict=True))):
         raise TokbenchError(
             f"{path} is a rank file, which holds no split pattern. It isn't a well-known one, and "
-            f"{side_file(path).name} is not beside it. Give the split with --pattern: {patterns.CHOICES}."
+            f"{side_file_path(path).name} is not beside it. "
+            f"Give the split with --pattern: {patterns.CHOICES}."
         )
-    special = _listed_special_tokens(path, len(ranks)) or known.special_tokens
+    special = _read_special_tokens(path, len(ranks)) or known.special_tokens
     return TiktokenTokenizer(ranks, known.pattern, dict(special), known.composes)
 
 
@@ -71,7 +72,7 @@ def read_tekken(data: bytes) -> TiktokenTokenizer:
     return TiktokenTokenizer(ranks, config["pattern"], special)
 
 
-def _listed_special_tokens(path: Path, first_id: int) -> dict[str, int]:
+def _read_special_tokens(path: Path, first_id: int) -> dict[str, int]:
     """Models that share a rank file name its reserved ids differently, and their settings say how."""
     listed = read_side_files(path.parent).tokens if path.name == "tokenizer.model" else ()
     return {token.content: token.id for token in listed if token.special and token.id >= first_id}
@@ -86,6 +87,6 @@ def _check_ranks(ranks: dict[bytes, int], count: int, special_tokens: dict[str, 
         raise ValueError("a token or a rank is repeated or out of range")
 
 
-def _one_pattern(name: str) -> str:
-    (pattern,) = patterns.in_one_pattern(patterns.named(name))
+def _resolve_pattern(name: str) -> str:
+    (pattern,) = patterns.to_one_pattern(patterns.resolve(name))
     return pattern

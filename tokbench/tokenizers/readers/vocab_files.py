@@ -14,8 +14,8 @@ from tokbench.corpus import read_text
 from tokbench.engine import patterns
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers.alphabet import from_alphabet
-from tokbench.tokenizers.byte_level import byte_level_steps
-from tokbench.tokenizers.model import BPE, AddedToken, WordPiece, as_added, by_id
+from tokbench.tokenizers.byte_level import make_byte_level_steps
+from tokbench.tokenizers.model import BPE, AddedToken, WordPiece, as_added, list_by_id
 from tokbench.tokenizers.readers.known_ranks import recognise
 from tokbench.tokenizers.side_files import SideFiles, read_side_files
 from tokbench.tokenizers.steps import NFC, ByteLevel, Named, Replace, Split, substitute
@@ -33,7 +33,7 @@ _OWN_SEGMENTERS = ("bertjapanese", "roformer", "cpmant")
 
 
 def read_vocab_and_merges(ids: dict[str, int], path: Path, pattern: str | None) -> BPE:
-    vocab, merges = by_id(ids, ""), _read_merges(path)
+    vocab, merges = list_by_id(ids, ""), _read_merges(path)
     side = read_side_files(path.parent)
     made = {left + right for left, right in merges}
     if missing := made - ids.keys():
@@ -42,7 +42,7 @@ def read_vocab_and_merges(ids: dict[str, int], path: Path, pattern: str | None) 
         )
     if not made or 2 * len(made) < len(ids) - _MOST_UNMERGED:
         raise TokbenchError(f"The merges beside {path} make few of its tokens. Was their file cut short?")
-    added = _special_tokens(ids, made, side)
+    added = _find_special_tokens(ids, made, side)
     model = BPE(vocab=vocab, merges=merges, added_tokens=added, decoder=(ByteLevel(),))
     if side.family == "clip" or f"Ġ{_WORD_END}" in ids:
         return _as_clip(model)
@@ -51,16 +51,16 @@ def read_vocab_and_merges(ids: dict[str, int], path: Path, pattern: str | None) 
             f"{path} is not byte-level, so only its model's own code knows how to cut text for it. "
             "Load the model's tokenizer.json, if it has one."
         )
-    split, composes = (patterns.named(pattern), False) if pattern else _find_split(model, side, path)
+    split, composes = (patterns.resolve(pattern), False) if pattern else _find_split(model, side, path)
     return replace(
         model,
         normalizer=(NFC,) if composes else (),
-        pre_tokenizer=byte_level_steps(split, bool(side.settings.get("add_prefix_space"))),
-        post_processor=_surrounding_step(ids, "<s>", "</s>") if side.family in ("roberta", "bart") else (),
+        pre_tokenizer=make_byte_level_steps(split, bool(side.settings.get("add_prefix_space"))),
+        post_processor=_surround_with(ids, "<s>", "</s>") if side.family in ("roberta", "bart") else (),
     )
 
 
-def _surrounding_step(ids: dict[str, int], first: str, last: str, type: str = "Roberta") -> tuple[Named, ...]:
+def _surround_with(ids: dict[str, int], first: str, last: str, type: str = "Roberta") -> tuple[Named, ...]:
     """The post-processor with which transformers puts these two tokens around a text, if both exist."""
     if not (first in ids and last in ids):
         return ()
@@ -86,7 +86,7 @@ def _read_merges(vocab_path: Path) -> list[tuple[str, ...]]:
     return merges
 
 
-def _special_tokens(ids: dict[str, int], made: set[str], side: SideFiles) -> tuple[AddedToken, ...]:
+def _find_special_tokens(ids: dict[str, int], made: set[str], side: SideFiles) -> tuple[AddedToken, ...]:
     """Those that the settings name, or else the tokens in brackets that no merge leads to."""
     listed = {name: AddedToken(0, name) for name in side.config.roles.values() if name}
     listed |= {token.content: token for token in reversed(side.tokens)}
@@ -100,9 +100,9 @@ def _special_tokens(ids: dict[str, int], made: set[str], side: SideFiles) -> tup
 def _find_split(model: BPE, side: SideFiles, path: Path) -> tuple[patterns.Patterns, bool]:
     """The split, and whether text is put into NFC first."""
     if side.family.startswith("qwen"):
-        return patterns.named("qwen35" if side.family.startswith("qwen35") else "qwen"), True
+        return patterns.resolve("qwen35" if side.family.startswith("qwen35") else "qwen"), True
     if _fits_gpt2(model):
-        return patterns.named("gpt2"), False
+        return patterns.resolve("gpt2"), False
     lines = [(base64.b64encode(from_alphabet(token)), b"%d" % id) for token, id in model.ordinary_ids.items()]
     if known := recognise(lines):
         return (known.pattern,), known.composes
@@ -125,7 +125,7 @@ def _as_clip(model: BPE) -> BPE:
         unk_id=model.ids.get("<|endoftext|>"),
         normalizer=(NFC, substitute(r"\s+", " "), Named("Lowercase")),
         pre_tokenizer=(Split(_CLIP_WORDS, "Removed", invert=True), ByteLevel()),
-        post_processor=_surrounding_step(model.ids, "<|startoftext|>", "<|endoftext|>"),
+        post_processor=_surround_with(model.ids, "<|startoftext|>", "<|endoftext|>"),
         decoder=(ByteLevel(), Replace(_WORD_END, " "), substitute(r" \z", "")),
     )
 
@@ -139,10 +139,10 @@ def read_vocab_txt(path: Path) -> WordPiece:
     roles = {role: name for role, name in side.config.roles.items() if name}
     if roles.get("unk", "[UNK]") not in vocab:
         raise TokbenchError(f"{path} is not a WordPiece vocabulary: no line of it is [UNK].")
-    return bert_model(vocab, roles, side.settings)
+    return build_bert_model(vocab, roles, side.settings)
 
 
-def bert_model(vocab: list[str], roles: Mapping[str, str], settings: Mapping[str, Any]) -> WordPiece:
+def build_bert_model(vocab: list[str], roles: Mapping[str, str], settings: Mapping[str, Any]) -> WordPiece:
     """`settings` are those of transformers' BertTokenizer. Where they name no case, the tokens show it."""
     ids = dict(zip(vocab, range(len(vocab)), strict=True))
     is_cased = any(re.fullmatch("[A-Z][a-z]*", token) for token in vocab)
@@ -161,6 +161,6 @@ def bert_model(vocab: list[str], roles: Mapping[str, str], settings: Mapping[str
         subword_prefix="##",
         normalizer=(Named("BertNormalizer", normalizer),),
         pre_tokenizer=(Named("BertPreTokenizer"),),
-        post_processor=_surrounding_step(ids, roles.get("cls", "[CLS]"), roles.get("sep", "[SEP]"), "Bert"),
+        post_processor=_surround_with(ids, roles.get("cls", "[CLS]"), roles.get("sep", "[SEP]"), "Bert"),
         decoder=(Named("WordPiece", {"prefix": "##", "cleanup": True}),),
     )
