@@ -74,10 +74,10 @@ def test_the_notebook_runs_and_shows_its_results(tmp_path, monkeypatch):
             outcome.raise_error()
             shown[type(outcome.result).__name__] = shell.display_formatter.format(outcome.result)[0]
     for result, word in {
-        "Segmentation": "咖",
+        "NotebookSegmentation": "咖",
         "Vocabulary": "Han",
         "Run": "sp-bpe",
-        "Sweep": "16,000",
+        "NotebookSweep": "16,000",
     }.items():
         assert word in shown[result]["text/html"]
     assert "黛玉" in shown["Picture"]["image/svg+xml"]
