@@ -221,8 +221,15 @@ def _join(tokens: Array, left: int, right: int, token: int) -> None:
 
 @inlined
 def _contains(ascending: Array, value: np.uint64) -> bool:
-    place = np.searchsorted(ascending, value)
-    return bool(place < len(ascending) and ascending[place] == value)
+    """A kernel that calls `np.searchsorted` takes a fifth of a second longer to load."""
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) >> 1
+        if ascending[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low < len(ascending) and bool(ascending[low] == value)
 
 
 @kernel
