@@ -1,7 +1,8 @@
 """Ranges of Unicode scripts, and which script a token is written in."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
+from typing import Any
 
 import regex
 
@@ -41,8 +42,12 @@ _CLASSES = "|".join(f"({each})" for each in [r"\p{Cs}", *_WRITING.values(), *_RE
 class _ScriptTable(dict[int, int]):
     """A table for `str.translate` that fills itself: from a code point to its place in `_NAMES`."""
 
+    @cached_property
+    def _pattern(self) -> Any:
+        return regex.compile(_CLASSES)
+
     def __missing__(self, code: int) -> int:
-        self[code] = regex.match(_CLASSES, chr(code)).lastindex - 1  # type: ignore[union-attr, operator]
+        self[code] = self._pattern.match(chr(code)).lastindex - 1
         return self[code]
 
 

@@ -187,7 +187,7 @@ def _find_repeats(lines: _LineTable, lengths: Offsets) -> tuple[Mask, Offsets]:
     return distinct, originals
 
 
-def _draw_blocks(lengths: Offsets, share: float, random: np.random.Generator) -> Mask:
+def _draw_blocks(lengths: Offsets, share: float, random: "np.random.Generator") -> Mask:
     """One block from each of several equal runs of blocks, so that they come from all over the text."""
     starts = offsets_of(lengths)
     block_bytes = starts[-1] / max(_BLOCKS, round(_HELD_BLOCKS / share))

@@ -45,7 +45,11 @@ def merge_edges(sets: list[CharacterSet]) -> NDArray[np.int64]:
 
 def union(sets: list[CharacterSet]) -> CharacterSet:
     edges = merge_edges(sets)
-    inside = np.any([contains(characters, edges) for characters in sets], axis=0)
+    opened, closed = (
+        np.searchsorted(np.sort(np.concatenate([characters[side::2] for characters in sets])), edges, "right")
+        for side in (0, 1)
+    )
+    inside = opened > closed
     return np.compress(np.diff(inside, prepend=False), edges)
 
 

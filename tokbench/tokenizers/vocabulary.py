@@ -25,10 +25,14 @@ _PART_BYTES = 1 << 20
 class _LettersOnly(dict[int, int]):
     """A table for `str.translate`, filled as it is used. Marks stay, since many scripts spell with them."""
 
-    def __missing__(self, code: int) -> int:
+    @cached_property
+    def _letter(self) -> Any:
         import regex  # Its Unicode doesn't change with Python's version.
 
-        self[code] = code if regex.match(r"[\p{L}\p{M}]", chr(code)) else ord(" ")
+        return regex.compile(r"[\p{L}\p{M}]")
+
+    def __missing__(self, code: int) -> int:
+        self[code] = code if self._letter.match(chr(code)) else ord(" ")
         return self[code]
 
 
