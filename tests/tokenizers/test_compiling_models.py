@@ -52,7 +52,7 @@ def assert_agrees(tokenizer, texts):
         choose, size = random.Random(0), tokenizer.vocab_size
         pool = [*range(min(size, 300)), *batch.ids[:2000].tolist(), *choose.choices(range(size), k=300)]
         rows = batch.tolist() + [choose.choices(pool, k=choose.randrange(5)) for _ in range(1000)]
-        decoded = tokenizer.decoder.decode(TokenBatch.of(rows), tokenizer.decode_ids)
+        decoded = tokenizer.decoder.decode(TokenBatch.of(rows), tokenizer.decode_texts)
         for ids, text in zip(rows, decoded, strict=True):
             assert text == tokenizer.decode_ids(ids), ids
 

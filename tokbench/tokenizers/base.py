@@ -185,7 +185,7 @@ class Tokenizer(TokenTable):
     def decode(self, ids: Iterable[int], *, skip_special: bool = False) -> str:
         checked = self._check_ids(ids, skip_special)
         if len(checked) >= _LONG_TEXT and (decoder := self.decoder_for(len(checked))):
-            return decoder.decode(TokenBatch.of([checked]), self.decode_ids)[0]
+            return decoder.decode(TokenBatch.of([checked]), self.decode_texts)[0]
         return self.decode_ids(checked)
 
     def encode_batch(
@@ -242,7 +242,7 @@ class Tokenizer(TokenTable):
             self._check_id(int(batch.ids.min()))
             self._check_id(int(batch.ids.max()))
         if decoder := self.decoder_for(len(batch.ids)):
-            return decoder.decode(batch, self.decode_ids)
+            return decoder.decode(batch, self.decode_texts)
         return self.decode_texts(batch) if len(batch) else []
 
     def align(self, block: TextBlock) -> AlignedBatch:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tokbench.tokenizers.base import Tokenizer
-from tokbench.tokenizers.model import Model
+from tokbench.tokenizers.model import CharLevel, Model, WordLevel
 
 if TYPE_CHECKING:
     from tokbench.engine.pipeline import Pipeline
@@ -63,4 +63,6 @@ class LibraryTokenizer(Tokenizer):
         """Whether `size` justifies loading Numba and building these `tables`, if that is still to do."""
         if tables in vars(self):
             return size >= _WORTH_CALLING
-        return size >= (_WORTH_BUILDING if "tokbench.engine.jit" in sys.modules else _WORTH_LOADING)
+        least = _WORTH_BUILDING if "tokbench.engine.jit" in sys.modules else _WORTH_LOADING
+        # The engine has no encoder for a model that only looks characters or words up.
+        return size >= least and not isinstance(self.model, CharLevel | WordLevel)

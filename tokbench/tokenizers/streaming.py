@@ -94,8 +94,7 @@ class _Encoder(Generic[Result]):
         return block if block.lengths.max() > 2 * LONGEST_WHOLE else self.encode(block)
 
     def encode(self, block: TextBlock) -> Result | _Part:
-        batch = self.tokenizer.encode_batch(block, self.special)
-        line_ends = self._find_line_ends(block, batch) if block.running else None
+        batch, line_ends = self._encode_with_line_ends(block)
         if self.sampling:
             batch, line_ends = resample(self.tokenizer, block, self.special, self.sampling, batch, line_ends)
         tokens = EncodedBlock(batch.ids, batch.offsets, line_ends, seen_name=self._find_name(block))
@@ -113,17 +112,22 @@ class _Encoder(Generic[Result]):
         seen = [name for name in self.watched if name.startswith(starts) and name in text]
         return min(seen, key=text.find).decode() if seen else None
 
-    def _find_line_ends(self, block: TextBlock, batch: TokenBatch) -> Offsets:
-        counts = self.tokenizer.line_end_counts.take(batch.ids)
-        found = np.flatnonzero(counts)
-        if counts[found].sum() == block.data.count(b"\n"):
-            return found + 1
-        if self.special:  # Such tokens have no spans, so each line is counted by itself.
-            return np.minimum(
-                self.tokenizer.encode_batch(block.every_line(), True).offsets[1:], len(batch.ids)
-            )
+    def _encode_with_line_ends(self, block: TextBlock) -> tuple[TokenBatch, Offsets | None]:
+        tokenizer = self.tokenizer
+        if not block.running:
+            return tokenizer.encode_batch(block, self.special), None
+        line_end_counts = tokenizer.line_end_counts
+        if self.special or line_end_counts.any():
+            batch = tokenizer.encode_batch(block, self.special)
+            found = np.flatnonzero((line_end_counts > 0).take(batch.ids))
+            if line_end_counts[batch.ids[found]].sum() == block.data.count(b"\n"):
+                return batch, found + 1
+            if self.special:  # Such tokens have no spans, so each line is counted by itself.
+                by_line = tokenizer.encode_batch(block.every_line(), True)
+                return batch, np.minimum(by_line.offsets[1:], len(batch.ids))
         # The tokenizer drops line ends, so only the tokens' spans show where they were.
-        return np.searchsorted(self.tokenizer.align(block).ends, block.every_line().offsets[1:], "right")
+        aligned = tokenizer.align(block)
+        return aligned, np.searchsorted(aligned.ends, block.every_line().offsets[1:], "right")
 
 
 def _cut_long(block: TextBlock) -> Iterator[TextBlock]:

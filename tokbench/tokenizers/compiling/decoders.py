@@ -29,21 +29,24 @@ class Decoder:
     # The library also gets a text in which one of these rules applies.
     rules: Charsmap | None = None
 
-    def decode(self, batch: TokenBatch, in_library: Callable[[list[int]], str]) -> list[str]:
+    def decode(self, batch: TokenBatch, in_library: Callable[[TokenBatch], list[str]]) -> list[str]:
         data, offsets = self.spellings.join(batch)
         view, errors = data.data, "replace" if self.replaces else "strict"
-        texts, hard = [], set()
+        texts, for_library = [], np.zeros(len(batch), np.bool_)
         for start, end in pairwise(offsets.tolist()):
             try:
                 texts.append(str(view[start:end], "utf-8", errors))
             except UnicodeDecodeError:
-                hard.add(len(texts))
+                for_library[len(texts)] = True
                 texts.append("")
         if self.rules:
             starts = self.rules(Text.of(data[: offsets[-1]], offsets)).rows[:, START]
-            hard.update((np.searchsorted(offsets, starts, "right") - 1).tolist())
-        for row in hard:
-            texts[row] = in_library(batch[row].tolist())
+            for_library[np.searchsorted(offsets, starts, "right") - 1] = True
+        if for_library.any():
+            for row, text in zip(
+                np.flatnonzero(for_library), in_library(batch.select(for_library)), strict=True
+            ):
+                texts[row] = text
         return texts
 
     def spells(self, batch: TokenBatch, block: TextBlock) -> bool:
