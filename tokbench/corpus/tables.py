@@ -3,8 +3,9 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
@@ -42,28 +43,37 @@ class TableRows(FilePart):
             yield line, dict(zip(self.columns, cells, strict=True))
 
 
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    separator: str
+    cells: list[str]
+
+    def open_reader(self, source: Source, quoting: Any) -> Any:
+        """The rows below it."""
+        # If a space follows each separator of the header, it is layout in the rows too, and not text.
+        spaced = len(self.cells) > 1 and all(name.startswith(" ") for name in self.cells[1:])
+        body = islice(_read_lines(source), self.line, None)
+        return csv.reader(
+            body, delimiter=self.separator, quoting=quoting, skipinitialspace=spaced, strict=True
+        )
+
+
 def read_table(source: Source) -> Iterator[TableRows]:
     csv.field_size_limit(records.LONGEST_RECORD)
-    header_line, separator, header = _find_header(source)
-    indices = {name: header.index(name) for name in _choose_columns(header, source)}
-    width = len(header)
-    # If a space follows each separator of the header, it is layout in the rows too, and not text.
-    spaced = width > 1 and all(name.startswith(" ") for name in header[1:])
-
-    def read(quoting: Any) -> Any:
-        body = islice(_read_lines(source), header_line, None)
-        return csv.reader(body, delimiter=separator, quoting=quoting, skipinitialspace=spaced, strict=True)
+    header = _find_header(source)
+    indices = {name: header.cells.index(name) for name in _choose_columns(header.cells, source)}
+    width = len(header.cells)
 
     def as_part() -> TableRows:
         return TableRows(source, size, lines, {name: held[index::width] for name, index in indices.items()})
 
-    is_tsv = separator == "\t" or (width == 1 and source.format == "tsv")
-    has_quotes = (b'"' in part.read() for part in split_into_lines(source))
-    is_plain = is_tsv and not (any(has_quotes) and _is_quoted(read, width))
-    reader = read(csv.QUOTE_NONE if is_plain else csv.QUOTE_MINIMAL)
+    is_tsv = header.separator == "\t" or (width == 1 and source.format == "tsv")
+    quoting = csv.QUOTE_NONE if is_tsv and not _is_quoted(source) else csv.QUOTE_MINIMAL
+    reader = header.open_reader(source, quoting)
     held: list[str] = []  # The rows end to end. A list for each would keep the garbage collector busy.
     lines: list[int] = []
-    line, size = header_line + 1, 0
+    line, size = header.line + 1, 0
     try:
         for cells in reader:
             text = "".join(cells)
@@ -78,7 +88,7 @@ def read_table(source: Source) -> Iterator[TableRows]:
                 if size >= CHUNK_BYTES // 2:
                     yield as_part()
                     held, lines, size = [], [], 0
-            line = header_line + reader.line_num + 1
+            line = header.line + reader.line_num + 1
     except csv.Error as error:
         raise TokbenchError(
             f"{source.name}, line {line}: malformed row ({error}). "
@@ -105,16 +115,19 @@ def read_parquet(source: Source) -> Iterator[TableRows]:
         raise TokbenchError(f"{source.name} is not a readable Parquet file: {error}") from error
 
 
-def _is_quoted(read: Callable[[int], Iterator[list[str]]], width: int) -> bool:
+@lru_cache(maxsize=1024)  # It takes two passes over the file, and a corpus is read many times.
+def _is_quoted(source: Source) -> bool:
     """Spreadsheets quote the cells of a TSV file; most programs don't, and then a quote is just text."""
+    if not any(b'"' in part.read() for part in split_into_lines(source)):
+        return False
+    header = _find_header(source)
     try:
-        quoted, plain = (
-            Counter(map(len, filter(None, read(way)))) for way in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE)
-        )
+        readers = (header.open_reader(source, way) for way in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE))
+        quoted, plain = (Counter(map(len, filter(None, reader))) for reader in readers)
     except csv.Error:
         return False
     # If every line is a whole row, quotes that would join lines or cells can only be text.
-    return quoted == plain or set(plain) != {width}
+    return quoted == plain or set(plain) != {len(header.cells)}
 
 
 def _choose_columns(header: Sequence[str], source: Source) -> list[str]:
@@ -134,11 +147,8 @@ def _read_lines(source: Source) -> Iterator[str]:
     )
 
 
-def _find_header(source: Source) -> tuple[int, str, list[str]]:
-    """The header's line number, separator and cells.
-
-    The header is the first line that names a column to read, so a title or a `sep=;` line may stand above it.
-    """
+def _find_header(source: Source) -> _Header:
+    """The first line that names a column to read. A title or a `sep=;` line may stand above it."""
     separators = "\t,;|" if source.format == "tsv" else ",;\t|"
     widest: list[str] = []
     for number, line in enumerate(islice(_read_lines(source), _TITLE_ROWS), 1):
@@ -146,7 +156,7 @@ def _find_header(source: Source) -> tuple[int, str, list[str]]:
             cells = next(csv.reader([line[:65536]], delimiter=separator), [])
             if _choose_columns(cells, source):
                 # In a file of one column, nothing separates cells: a comma there is text.
-                return number, separator if len(cells) > 1 else _NO_SEPARATOR, cells
+                return _Header(number, separator if len(cells) > 1 else _NO_SEPARATOR, cells)
             if not widest or (number == 1 and len(cells) > len(widest)):
                 widest = cells
     if not widest:
