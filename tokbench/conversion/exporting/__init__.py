@@ -125,13 +125,11 @@ def _with_version(library: str) -> str:
 
 
 def _verify(verifier: Verifier, corpus: Corpus | None) -> tuple[int, int, int]:
-    verifier.check_edge_cases()
-    built_in = verifier.texts
+    """How many edge cases and documents were compared, and how many of them all had ties."""
+    compared = [verifier.check_edge_cases()]
     if corpus:
-        for block in corpus.cut(LONGEST_WHOLE).blocks("Comparing ids"):
-            verifier.check_ids(block)
-    if verifier.ties:
-        log.warning(
-            "%d of %d texts are cut in another way that scores the same.", verifier.ties, verifier.texts
-        )
-    return built_in, verifier.texts - built_in, verifier.ties
+        compared += corpus.cut(LONGEST_WHOLE).map(verifier.check_ids, "Comparing ids", local=True)
+    texts, ties = sum(each.texts for each in compared), sum(each.ties for each in compared)
+    if ties:
+        log.warning("%d of %d texts are cut in another way that scores the same.", ties, texts)
+    return compared[0].texts, texts - compared[0].texts, ties

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tokbench.arrays import TextBlock, count_shared
 from tokbench.conversion.exporting.edge_cases import make_edge_cases
@@ -20,27 +21,33 @@ class Mismatch(Exception):
     """The message says what differs, worded to follow the library's name."""
 
 
-@dataclass
+class Compared(NamedTuple):
+    texts: int
+    # How many of them got other tokens that score the same.
+    ties: int
+
+
+@dataclass(frozen=True)
 class Verifier:
+    """Threads can share it."""
+
     source: Tokenizer
     export: Opened
     allow_ties: bool
     make_comparable: Callable[[str], str] = str
-    # How many texts were compared, and how many of them got other tokens that score the same.
-    texts: int = 0
-    ties: int = 0
 
-    def check_edge_cases(self) -> None:
+    def check_edge_cases(self) -> Compared:
         texts = make_edge_cases(self.source)
         for name, id in self.source.special_tokens.items():
             if (found := self.export.special_id(name)) != id:
                 raise Mismatch(f'gives the special token "{excerpt(name)}" the id {found}, not {id}.')
-        self.check_ids(texts)
+        compared = self.check_ids(texts)
         self._check_decoding(TextBlock.of(map(self.make_comparable, texts)))
+        return compared
 
-    def check_ids(self, candidates: Iterable[str]) -> None:
-        texts = list(map(self.make_comparable, candidates))
-        expected = self.source.encode_batch(texts).tolist()
+    def check_ids(self, candidates: Iterable[str]) -> Compared:
+        texts, ties = list(map(self.make_comparable, candidates)), 0
+        expected = self.source.encode_batch(TextBlock.of(texts)).tolist()
         with library_faults():
             found = self.export.encode(texts)
         for text, ours, theirs in zip(texts, expected, found, strict=True):
@@ -48,8 +55,8 @@ class Verifier:
                 tie = self._is_tie(ours, theirs)
                 if not (tie and self.allow_ties):
                     raise Mismatch(self._describe_difference(text, ours, theirs, tie))
-                self.ties += 1
-        self.texts += len(texts)
+                ties += 1
+        return Compared(len(texts), ties)
 
     def _is_tie(self, ours: list[int], theirs: list[int]) -> bool:
         if sorted(ours) == sorted(theirs):
