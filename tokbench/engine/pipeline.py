@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from tokbench.arrays import AlignedBatch, TextBlock, TokenBatch, lengths_of, offsets_of
-from tokbench.display import utf8
 from tokbench.engine import sharding
 from tokbench.engine.aligning import find_spans
 from tokbench.engine.jit import Array
@@ -84,6 +83,7 @@ def _estimate_offsets(texts: Sequence[str]) -> Array:
 
 def _select(texts: Sequence[str] | TextBlock, first: int, last: int) -> Text:
     if not isinstance(texts, TextBlock):
-        return Text.of_strings(list(map(utf8, texts[first:last])))
+        block = TextBlock.of(texts[first:last])
+        return Text.of(block.array, block.offsets)
     offsets = texts.offsets[first : last + 1]
     return Text.of(texts.array[offsets[0] : offsets[-1]], offsets - offsets[0])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokbench.arrays import TextBlock, TokenBatch, lengths_of, offsets_of
+from tokbench.arrays import TextBlock, TokenBatch
 from tokbench.engine.jit import Array, kernel, signed
 from tokbench.engine.strings import SPARE, check_size, copy_items, pad
 
@@ -26,11 +26,6 @@ class Text(NamedTuple):
     @classmethod
     def of(cls, data: Array, documents: Array) -> "Text":
         return cls(pad(data), documents.astype(np.int64), np.full(len(documents) - 1, END_OF_DOCUMENT))
-
-    @classmethod
-    def of_strings(cls, documents: Sequence[bytes]) -> "Text":
-        data = np.frombuffer(bytearray().join([*documents, bytes(SPARE)]), np.uint8)
-        return cls(data, offsets_of(lengths_of(documents)), np.full(len(documents), END_OF_DOCUMENT))
 
     def to_block(self) -> TextBlock:
         """The parts, as documents."""
@@ -76,7 +71,8 @@ def edit(text: Text, stages: Sequence[Stage]) -> Text:
 
 
 def edit_strings(strings: Sequence[bytes], stages: Sequence[Stage]) -> list[bytes]:
-    return edit(Text.of_strings(strings), stages).to_block().documents()
+    block = TextBlock.of_bytes(strings)
+    return edit(Text.of(block.array, block.offsets), stages).to_block().documents()
 
 
 def apply_edits(text: Text, edits: Edits) -> Text:
