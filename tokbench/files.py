@@ -9,7 +9,7 @@ main file is the commit:
 4. The new side files take theirs, and the old ones are deleted.
 
 While the main file's `.new` exists the old output counts, and after that the new one. Readers find the side
-files with `committed`, and the next writer recovers them. Other tools never see old and new side by side.
+files with `find_committed`, and the next writer recovers them. Other tools never see old beside new.
 """
 
 import filecmp

@@ -131,7 +131,7 @@ def split_into_lines(source: Source) -> Iterator[Lines]:
 
 
 def _find_ranges(source: Source) -> Iterator[FileRange]:
-    """Cut where `decoding.whole_lines` would, without reading what lies between the cuts."""
+    """Cut where `decoding.decode_lines` would, without reading what lies between the cuts."""
     with open_unpacked(source.path, source.name) as file:
         start, size = 0, source.path.stat().st_size
         while start < size:

@@ -56,7 +56,7 @@ def export(
     pattern: str | None = None,
     allow_ties: bool = False,
 ) -> Export:
-    """Write `model` for `to`, one of `targets()`. `check` is more text to compare ids on."""
+    """Write `model` for `to`, one of `list_targets()`. `check` is more text to compare ids on."""
     to = match_choice("export target", to, list_targets())
     if not os.fspath(output):
         raise TokbenchError("The output's name is empty. Give a path, such as -o exported/mine.")
@@ -98,7 +98,7 @@ def list_runtimes(tokenizer: Tokenizer) -> list[str]:
 
 
 def find_own_refusal(tokenizer: Tokenizer) -> Inexact | None:
-    """The reason, if `runtimes` leaves out the very library that the tokenizer's file is for."""
+    """The reason, if `list_runtimes` leaves out the very library that the tokenizer's file is for."""
     own = [each for each in map(_load_target, list_targets()) if each.library == tokenizer.library_name]
     return _find_refusal(own[0], tokenizer) if own else None
 
