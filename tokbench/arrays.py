@@ -16,6 +16,10 @@ LONGEST_WHOLE = 1 << 20
 
 Ids = NDArray[np.int32]
 Offsets = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+# Odd multipliers, which spread a hash's low bits over its high ones. Saved sketches depend on the first.
+MIX, MIX_AGAIN = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 
 _SPACES = [chr(code).encode() for code in range(0x3001) if chr(code).isspace()]
 _OPENS_SPACE = np.isin(np.arange(256), [space[0] for space in _SPACES])
@@ -99,6 +103,11 @@ class TextBlock:
     def lengths(self) -> Offsets:
         return np.diff(self.offsets)
 
+    @property
+    def starts_character(self) -> Mask:
+        """For each byte, whether it is a character's first."""
+        return self.array & 0xC0 != 0x80
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -117,7 +126,7 @@ class TextBlock:
         data = self.data
         return [data[start:end] for start, end in pairwise(self.offsets.tolist())]
 
-    def select(self, keep: NDArray[np.bool_]) -> "TextBlock":
+    def select(self, keep: Mask) -> "TextBlock":
         """The documents for which `keep` is true, each on its own."""
         if keep.all():
             return TextBlock(self.data, self.offsets, self.running)
@@ -168,10 +177,10 @@ class TextBlock:
         lines = self.every_line()
         return lines.select(~lines.blank())
 
-    def blank(self) -> NDArray[np.bool_]:
+    def blank(self) -> Mask:
         """Which documents hold only white space. None may be empty."""
         array, starts, ends = self.array, self.offsets[:-1], self.offsets[1:]
-        blank: NDArray[np.bool_] = (ends - starts == 1) & (array[starts] == ord("\n"))
+        blank: Mask = (ends - starts == 1) & (array[starts] == ord("\n"))
         # Only a document that opens and closes like white space needs a closer look.
         unsure = np.flatnonzero(~blank & _OPENS_SPACE[array[starts]])
         last = ends[unsure] - 1
@@ -228,7 +237,7 @@ class TokenBatch:
     def __iter__(self) -> Iterator[Ids]:
         return (self.ids[start:end] for start, end in pairwise(self.offsets.tolist()))
 
-    def select(self, keep: NDArray[np.bool_]) -> "TokenBatch":
+    def select(self, keep: Mask) -> "TokenBatch":
         """The texts for which `keep` is true."""
         ids = self.ids if keep.all() else self.ids[np.repeat(keep, self.lengths)]
         return TokenBatch(ids, offsets_of(self.lengths[keep]))

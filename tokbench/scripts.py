@@ -14,6 +14,8 @@ CJK_PUNCTUATION = "\u3000-\u303f\uff00-\uffef"
 KANA = "\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff\uff66-\uff9f"
 # Chinese and Japanese letters, their punctuation, and the blocks of symbols between them.
 CJK = f"{HAN}{CJK_PUNCTUATION}\u2e80-\u4dff"
+# The letters of Chinese and Japanese by their Unicode scripts, which only `regex` knows.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 # Thai, Lao, Myanmar and Khmer, which are also written without spaces between words.
 SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 # What takes a dictionary to cut into words, and tokbench has none: those and Japanese, and then Tibetan,

@@ -14,6 +14,7 @@ from tokbench.cleaning.changes import Changes
 from tokbench.cleaning.rules import SENTENCE_ENDS, EachLine, Edit, Rule, apply_edits
 from tokbench.errors import TokbenchError
 from tokbench.extras import require
+from tokbench.scripts import UNSPACED
 
 # OpenCC's names for the conversion to each script, and for the one back.
 _CONVERSIONS = {"simplified": ("t2s", "s2t"), "traditional": ("s2t", "t2s")}
@@ -23,7 +24,7 @@ _LINE = re.compile(r"[^\n]+")
 _WRAPPED_WIDTHS = range(50, 200)
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}]+")
 _PUNCTUATION = regex.compile(r"\p{P}+")
-_SPACED_LETTER = r"[[\p{L}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}]]"
+_SPACED_LETTER = rf"[[\p{{L}}\p{{N}}]--[{UNSPACED}]]"
 _BETWEEN_WORDS = regex.compile(rf"(?V1)(?<={_SPACED_LETTER})(?!['’]\w)\p{{P}}++(?={_SPACED_LETTER})")
 
 

@@ -7,8 +7,8 @@ at the same places however it is wrapped, so its passages have the same hashes.
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import Offsets, TextBlock, offsets_of
-from tokbench.corpus.summary import MIXER, hash_each, view_as_words
+from tokbench.arrays import MIX, Offsets, TextBlock, offsets_of
+from tokbench.corpus.summary import hash_each, view_as_words
 
 _MEAN_PASSAGE_BYTES = 128
 
@@ -21,11 +21,11 @@ def without_white_space(lines: TextBlock) -> list[bytes]:
 
 def hash_passages(text: bytes) -> tuple[NDArray[np.uint64], Offsets]:
     """The hash and the length of each passage of a text that has no white space."""
-    is_cut = view_as_words(text) * MIXER >= np.uint64(2**64 - 2**64 // _MEAN_PASSAGE_BYTES)
+    is_cut = view_as_words(text) * MIX >= np.uint64(2**64 - 2**64 // _MEAN_PASSAGE_BYTES)
     passages = TextBlock(text, np.union1d(np.flatnonzero(is_cut), [0, len(text)]))
     hashes = hash_each(passages.documents())
     # A short passage recurs by chance, so each is hashed together with the one before it.
-    return hashes + np.roll(hashes, 1) * MIXER, passages.lengths
+    return hashes + np.roll(hashes, 1) * MIX, passages.lengths
 
 
 def find_copied_lines(lines: Offsets, hashes: NDArray[np.uint64], lengths: Offsets) -> Offsets:

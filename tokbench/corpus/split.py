@@ -10,17 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import Offsets, TextBlock, lengths_of, offsets_of
+from tokbench.arrays import MIX, Mask, Offsets, TextBlock, lengths_of, offsets_of
 from tokbench.checks import check_whole
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.mixture import Mixture
 from tokbench.corpus.rewrapping import find_copied_lines, hash_passages, without_white_space
 from tokbench.corpus.shards import Shard
-from tokbench.corpus.summary import MIXER, hash_each
+from tokbench.corpus.summary import hash_each
 from tokbench.errors import TokbenchError
 from tokbench.parallel import ordered_map
-
-Mask = NDArray[np.bool_]
 
 # The text is cut into at least this many blocks, and into enough for ten to be held out.
 _BLOCKS, _HELD_BLOCKS = 100, 10
@@ -167,7 +165,7 @@ def _find_repeats(lines: _LineTable, lengths: Offsets) -> tuple[Mask, Offsets]:
     originals = np.where(duplicate, np.maximum.reduceat(first_seen_in * repeated, starts), units)
 
     # An idiom recurs without being copied, so it is a duplicate only where the line before it is one.
-    contexts = lines.hashes + np.roll(lines.hashes, 1) * MIXER
+    contexts = lines.hashes + np.roll(lines.hashes, 1) * MIX
     new_contexts = np.unique(contexts[lines.short], return_index=True)[1]
     context_counts = np.bincount(types[lines.short][new_contexts], minlength=len(first_lines))
     idiom = np.logical_and.reduceat(lines.short & (context_counts[types] >= _IDIOM_CONTEXTS), starts)

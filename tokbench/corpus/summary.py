@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from tokbench.arrays import Offsets, TextBlock
+from tokbench.arrays import MIX, Offsets, TextBlock
 
 SKETCH_SIZE = 512
 # Shorter lines recur by chance, so sharing them proves nothing.
@@ -16,8 +16,6 @@ _TAIL_BYTES = 40
 # The bits of a line's hash that come from all of it. The higher ones come from its tail.
 _LINE_BITS = np.uint64(2**24 - 1)
 _INDENT = " \t\u3000".encode()
-# An odd multiplier, which spreads a hash's low bits over its high ones.
-MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +91,7 @@ def _hash_tails(block: TextBlock, ends: Offsets) -> NDArray[np.uint64]:
     words = view_as_words(block.data)
     hashes = np.zeros(len(ends), np.uint64)
     for back in (8, 16, 28, _TAIL_BYTES):
-        hashes = (hashes ^ (hashes >> np.uint64(29)) ^ words[ends - back]) * MIXER
+        hashes = (hashes ^ (hashes >> np.uint64(29)) ^ words[ends - back]) * MIX
     return hashes
 
 

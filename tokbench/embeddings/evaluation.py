@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import Offsets
+from tokbench.arrays import Mask, Offsets
 from tokbench.checks import as_list
 from tokbench.datasets.names import encode_word
 from tokbench.embeddings.vectors import Embeddings, Vectors, load_embeddings, normalize
@@ -100,7 +100,7 @@ def _correlate_ranks(cosines: Vectors, scores: NDArray[np.float64]) -> float | N
     return float(spearmanr(cosines, scores).statistic)
 
 
-def _score_analogies(table: Vectors, known: NDArray[np.bool_], questions: Offsets) -> float | None:
+def _score_analogies(table: Vectors, known: Mask, questions: Offsets) -> float | None:
     """How often the set's word that is nearest to b - a + c, those three aside, is d."""
     right = 0
     for start in range(0, len(questions), _QUESTIONS_AT_ONCE):

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import code_points
+from tokbench.arrays import Mask, code_points
 from tokbench.engine import unicode
 from tokbench.engine.patterns import Patterns
 from tokbench.engine.syntax import (
@@ -38,15 +38,15 @@ class Automaton:
 
     classes: NDArray[np.uint8]  # By code point.
     transitions: NDArray[np.int64]
-    accepts: NDArray[np.bool_]  # Whether a match ends here, before a character of this class.
+    accepts: Mask  # Whether a match ends here, before a character of this class.
 
     @cached_property
-    def ends_match(self) -> NDArray[np.bool_]:
+    def ends_match(self) -> Mask:
         """For two classes in a row, whether the first is sure to be in a match."""
         return self.accepts[self.transitions[START, :-1], :-1]
 
     @cached_property
-    def separable(self) -> NDArray[np.bool_]:
+    def separable(self) -> Mask:
         """For two classes in a row, whether matching goes just as if the text ended between them."""
         as_at_end = (self.transitions == DEAD) & (self.accepts == self.accepts[:, -1:])
         return np.asarray(as_at_end[self.transitions[:, :-1], :-1].all(axis=0))
@@ -113,7 +113,7 @@ def _classify(tests: list[Character | Lookahead]) -> tuple[NDArray[np.uint8], Ma
     return np.repeat(labels.astype(np.uint8), np.diff(edges, append=unicode.CODE_POINTS)), masks
 
 
-def _explore(pattern: Nodes, masks: Masks, columns: int) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+def _explore(pattern: Nodes, masks: Masks, columns: int) -> tuple[NDArray[np.int64], Mask]:
     """The transitions and the accepting entries of every state that can be reached."""
     states: list[tuple[Nodes, ...]] = [(), (pattern,)]
     numbers = {state: number for number, state in enumerate(states)}

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokbench.arrays import MIX
 from tokbench.engine.intrinsics import copy_16_bytes, prefetch
 from tokbench.engine.jit import Array, allocate_large_pages, inlined, kernel, signed, unsigned
-from tokbench.engine.strings import MIX, SPARE, ByteStrings, copy_items, hash_of, holds_at, load_16_bytes
+from tokbench.engine.strings import SPARE, ByteStrings, copy_items, hash_of, holds_at, load_16_bytes
 
 # Enough that a round misses a batch of pre-tokens, and few enough that their entries stay near at hand.
 ROUND, _STEP = 2048, 128

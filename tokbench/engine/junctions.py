@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokbench.arrays import MIX
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
-from tokbench.engine.strings import MIX, ByteStrings, character_at
+from tokbench.engine.strings import ByteStrings, character_at
 
 _HASH_BITS = 20
 _LONGEST_MEAN_RUN = 12

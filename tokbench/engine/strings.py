@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tokbench.arrays import lengths_of, offsets_of
+from tokbench.arrays import MIX, MIX_AGAIN, lengths_of, offsets_of
 from tokbench.engine.intrinsics import SCAN, copy_16_bytes, find_between, load_uint64, prefetch
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
 from tokbench.errors import TokbenchError
@@ -18,7 +18,6 @@ SPARE = 64
 # Places are 32-bit numbers.
 MOST_BYTES = 2**32 - 2 * SPARE
 
-MIX, _MIX_AGAIN = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 _RANGES = 4
 _HALF = np.uint64(32)
 # Entry n of each keeps what lies within the first n bytes of two 64-bit words.
@@ -215,7 +214,7 @@ def hash_of(data: Array, start: int, size: int) -> np.uint64:
     while True:
         low, high = load_16_bytes(data, start, size)
         mixed = (mixed ^ low) * MIX
-        mixed = (mixed ^ mixed >> _HALF ^ high) * _MIX_AGAIN
+        mixed = (mixed ^ mixed >> _HALF ^ high) * MIX_AGAIN
         if size <= 16:
             return mixed >> _HALF
         start, size = start + 16, size - 16

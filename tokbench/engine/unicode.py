@@ -10,6 +10,8 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
+from tokbench.arrays import Mask
+
 # The ascending code points at which membership changes. [65, 91] is A to Z, and [0] is every character.
 CharacterSet = NDArray[np.int64]
 
@@ -32,7 +34,7 @@ def as_table(characters: CharacterSet) -> NDArray[np.uint8]:
     return np.repeat(np.arange(len(lengths), dtype=np.uint8) % 2, lengths)
 
 
-def contains(characters: CharacterSet, codes: NDArray[np.int64]) -> NDArray[np.bool_]:
+def contains(characters: CharacterSet, codes: NDArray[np.int64]) -> Mask:
     edges_passed = np.searchsorted(characters, codes, "right")
     return (edges_passed % 2).astype(np.bool_)
 

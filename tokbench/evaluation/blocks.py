@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tokbench.arrays import AlignedBatch, Offsets, TextBlock
+from tokbench.arrays import AlignedBatch, Mask, Offsets, TextBlock
 from tokbench.evaluation.boundaries import Boundaries, TextUnits
 from tokbench.evaluation.fidelity import Damage, assess
 from tokbench.evaluation.sampling import regroup
@@ -23,7 +22,7 @@ class SharedText:
     # The units of the round-trip check: the lines of running text, or else the same documents.
     rows: TextBlock
     # Which rows begin a line or a document, rather than continue one.
-    begins: NDArray[np.bool_]
+    begins: Mask
 
     @classmethod
     def of_rows(cls, rows: TextBlock) -> "SharedText":
@@ -39,7 +38,7 @@ class SharedText:
 
     @cached_property
     def characters(self) -> int:
-        return int(np.count_nonzero(self.rows.array & 0xC0 != 0x80))
+        return int(np.count_nonzero(self.rows.starts_character))
 
     @cached_property
     def units(self) -> TextUnits:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tokbench.arrays import AlignedBatch, Offsets, TextBlock, code_points, spans_to_indices
+from tokbench.arrays import AlignedBatch, Mask, Offsets, TextBlock, code_points, spans_to_indices
 from tokbench.evaluation.ratios import Ratio
 from tokbench.scripts import HAN, UNSEGMENTED
 from tokbench.tokenizers.spans import character_offsets
@@ -79,7 +78,7 @@ class TextUnits:
         counted = np.repeat(kept, np.diff(np.searchsorted(starts, block.offsets)))
         self._words = _Spans(starts[counted], ends[counted], size)
         self._coverage = Ratio(int(np.diff(np.searchsorted(edges, block.offsets))[kept].sum()), len(codes))
-        self._continues = np.append(block.array & 0xC0 == 0x80, False)
+        self._continues = np.append(~block.starts_character, False)
         self._characters = len(edges) - 1
 
     def boundaries(self, aligned: AlignedBatch, unk_id: int | None) -> Boundaries:
@@ -120,7 +119,7 @@ class _Spans:
 
 
 @cache
-def _flag_ranges(ranges: str) -> NDArray[np.bool_]:
+def _flag_ranges(ranges: str) -> Mask:
     table = np.zeros(0x110000, np.bool_)
     for first, last in re.findall("(.)(?:-(.))?", ranges):
         table[ord(first) : ord(last or first) + 1] = True

@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tokbench.arrays import (
     AlignedBatch,
+    Mask,
     Offsets,
     TextBlock,
     code_points,
@@ -39,7 +39,7 @@ class Damage:
     continuation_changed: bool = False
     last_changed: bool = False
 
-    def count_documents(self, failed: NDArray[np.bool_], begins: NDArray[np.bool_]) -> None:
+    def count_documents(self, failed: Mask, begins: Mask) -> None:
         """For each row, whether it changed, and whether it begins a document rather than continues one."""
         changed = np.logical_or.reduceat(failed, np.append(0, np.flatnonzero(begins[1:]) + 1))
         self.documents, self.documents_changed = int(begins.sum()), int(changed.sum())
@@ -83,7 +83,7 @@ class Damage:
 
 def assess(
     tokenizer: Tokenizer, block: TextBlock, texts: list[str], decoded: list[str], aligned: AlignedBatch
-) -> tuple[NDArray[np.bool_], Damage]:
+) -> tuple[Mask, Damage]:
     """Which of the block's rows, `texts`, differ from what they were decoded to, and how."""
     if decoded == texts:
         return np.zeros(len(texts), np.bool_), Damage()
@@ -103,7 +103,7 @@ def assess(
     return failed, damage
 
 
-def flag_unknown(tokenizer: Tokenizer, block: TextBlock, aligned: AlignedBatch) -> NDArray[np.bool_]:
+def flag_unknown(tokenizer: Tokenizer, block: TextBlock, aligned: AlignedBatch) -> Mask:
     """Which of the block's characters lie under an unknown token."""
     tokens = np.flatnonzero(aligned.ids == (-1 if tokenizer.unk_id is None else tokenizer.unk_id))
     starts = aligned.starts[tokens]

@@ -28,7 +28,7 @@ def find_disputed(tokenizers: Iterable[Tokenizer], sample: Sample) -> list[str]:
         votes[tokenizer.align(block).starts] += 1  # An index that repeats still adds just one.
         voters += 1
     # At each place between characters, how many pairs of tokenizers differ.
-    begins = block.array & 0xC0 != 0x80
+    begins = block.starts_character
     pairs = (votes * (voters - votes))[:-1] * begins
     pairs[block.offsets[:-1]] = 0
     scores = np.add.reduceat(pairs, block.offsets[:-1]) / np.add.reduceat(begins, block.offsets[:-1])

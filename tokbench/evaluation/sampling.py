@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import AlignedBatch, Offsets, TextBlock, TokenBatch, offsets_of, spans_to_indices
+from tokbench.arrays import AlignedBatch, Mask, Offsets, TextBlock, TokenBatch, offsets_of, spans_to_indices
 from tokbench.corpus import Corpus
 from tokbench.corpus.summary import hash_each
 from tokbench.tokenizers import Tokenizer
@@ -18,7 +18,6 @@ UNIT_BYTES = 4096
 _LINES_TOGETHER = 64
 
 Hashes = NDArray[np.uint64]
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import Offsets, TextBlock, TokenBatch
+from tokbench.arrays import Mask, Offsets, TextBlock, TokenBatch
 from tokbench.tokenizers import Tokenizer
 
 Floats = NDArray[np.float64]
@@ -26,7 +26,7 @@ class EncodedText:
     blocks: Offsets
     block_count: int
 
-    def select(self, keep: NDArray[np.bool_]) -> "EncodedText":
+    def select(self, keep: Mask) -> "EncodedText":
         return EncodedText(
             self.text.select(keep), self.tokens.select(keep), self.blocks[keep], self.block_count
         )

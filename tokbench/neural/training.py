@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from tokbench.arrays import Ids, Offsets, TokenBatch
+from tokbench.arrays import Ids, Mask, Offsets, TokenBatch
 from tokbench.evaluation.model_shape import ModelShape
 from tokbench.evaluation.scoring import Floats
 from tokbench.neural.decoder import Transformer
@@ -134,7 +134,7 @@ def score(model: Transformer, classes: TokenClasses, contexts: TokenBatch, rows:
     return np.concatenate(bits)
 
 
-def pad_contexts(contexts: TokenBatch, rows: Offsets) -> tuple[Ids, Ids, NDArray[np.bool_]]:
+def pad_contexts(contexts: TokenBatch, rows: Offsets) -> tuple[Ids, Ids, Mask]:
     """The inputs and targets of these contexts, in rows of one length, and which places are not padding.
 
     A context's first token is predicted from the one before it. Padding comes last, so nothing attends to it.

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import Offsets, TextBlock, TokenBatch, code_points, offsets_of
+from tokbench.arrays import Mask, Offsets, TextBlock, TokenBatch, code_points, offsets_of
 from tokbench.tokenizers.model import CharLevel, as_added
 from tokbench.tokenizers.spans import character_offsets
 from tokbench.tokenizers.steps import Named, Replace, Step, match_any, substitute
@@ -48,7 +48,7 @@ class CharTokenizer(VocabularyTokenizer):
         added = as_added(self.special_tokens)
         return CharLevel(vocab=self.tokens, added_tokens=added, normalizer=tuple(steps), unk_id=self.unk_id)
 
-    def _prepare(self, block: TextBlock) -> tuple[NDArray[np.uint32], Offsets, NDArray[np.bool_] | slice]:
+    def _prepare(self, block: TextBlock) -> tuple[NDArray[np.uint32], Offsets, Mask | slice]:
         """The prepared text's code points, their document offsets, and which characters they are."""
         # Σ lowers by its place in a word, which must not depend on the next document.
         text = "".join(map(self.rules.prepare, block)) if self.rules.lowercase else block.data.decode()

@@ -10,7 +10,7 @@ from tokbench.arrays import AlignedBatch, Offsets, TextBlock, TokenBatch, offset
 
 def character_offsets(block: TextBlock) -> Offsets:
     """The byte offset of every character, and then of the block's end."""
-    return np.append(np.flatnonzero(block.array & 0xC0 != 0x80), len(block.data))
+    return np.append(np.flatnonzero(block.starts_character), len(block.data))
 
 
 def align_by_length(

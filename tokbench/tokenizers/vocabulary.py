@@ -10,9 +10,8 @@ from itertools import count, repeat
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tokbench.arrays import AlignedBatch, Ids, Offsets, TextBlock, TokenBatch, offsets_of
+from tokbench.arrays import AlignedBatch, Ids, Mask, Offsets, TextBlock, TokenBatch, offsets_of
 from tokbench.parallel import ordered_map
 from tokbench.tokenizers.json_tokenizer import JsonTokenizer
 
@@ -183,7 +182,7 @@ class VocabularyTokenizer(JsonTokenizer):
         ids.update(dict.fromkeys(self.rules.left_out, LEFT_OUT))
         return ids
 
-    def _look_up(self, units: Units) -> tuple[TokenBatch, NDArray[np.bool_] | slice]:
+    def _look_up(self, units: Units) -> tuple[TokenBatch, Mask | slice]:
         """The ids, and which of the units they are."""
         found = map(self._unit_ids.get, units.types, repeat(self.unk_id))
         table = np.fromiter(found, np.int32, len(units.types))

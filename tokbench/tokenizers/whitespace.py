@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from tokbench.arrays import Offsets, TextBlock, TokenBatch, offsets_of, spans_to_indices
+from tokbench.arrays import MIX, MIX_AGAIN, Offsets, TextBlock, TokenBatch, offsets_of, spans_to_indices
 from tokbench.tokenizers.vocabulary import Units
 
 _KEY_BYTES = 16
 # Entry n overwrites all but a word's first n bytes with 0xFF, which UTF-8 never holds.
 _FILL = np.array([2**64 - (1 << 8 * n) for n in range(9)], np.uint64)
-_MIX, _MIX_AGAIN = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 
 
 def split_at_whitespace(block: TextBlock) -> Units:
@@ -43,7 +42,7 @@ def _find_first_equals(data: bytes, starts: Offsets, ends: Offsets) -> Offsets:
 
     # A hash table without probing. The first pre-token to claim a slot keeps it, and its equals find it.
     bits = min(len(starts).bit_length() + 1, 24)
-    slots = ((low * _MIX ^ high) * _MIX_AGAIN >> 64 - bits).view(np.int64)
+    slots = ((low * MIX ^ high) * MIX_AGAIN >> 64 - bits).view(np.int64)
     claims = np.full(1 << bits, len(starts), np.int32)
     np.minimum.at(claims, slots, indices.astype(np.int32))
     firsts: Offsets = claims.take(slots).astype(np.int64)

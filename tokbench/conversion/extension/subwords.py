@@ -19,12 +19,12 @@ from numpy.typing import NDArray
 from tokbench.arrays import TextBlock, TokenBatch, code_points
 from tokbench.conversion.derived import strip_steps
 from tokbench.conversion.extension.appending import NewToken, append_tokens
-from tokbench.conversion.extension.terms import UNSPACED
 from tokbench.corpus import Corpus
 from tokbench.engine.bpe.training import Limits, learn_merges
 from tokbench.engine.counting import PreTokenCounts, count_pre_tokens
 from tokbench.engine.strings import ByteStrings
 from tokbench.progress import task
+from tokbench.scripts import UNSPACED
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.alphabet import all_to_alphabet
 from tokbench.tokenizers.base import compile_symbols
@@ -61,7 +61,7 @@ class _Words:
     counts: NDArray[np.int64]
 
     def count_characters(self) -> dict[str, float]:
-        lengths = np.add.reduceat(self.block.array & 0xC0 != 0x80, self.block.offsets[:-1], dtype=np.int64)
+        lengths = np.add.reduceat(self.block.starts_character, self.block.offsets[:-1], dtype=np.int64)
         totals = np.bincount(code_points(self.block.data.decode()), np.repeat(self.counts, lengths))
         return {chr(code): totals[code] for code in np.flatnonzero(totals).tolist()}
 

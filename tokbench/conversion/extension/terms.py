@@ -13,12 +13,12 @@ from tokbench.conversion.merging import Merger
 from tokbench.corpus import read_entries
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike
+from tokbench.scripts import UNSPACED
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.alphabet import to_alphabet
 from tokbench.tokenizers.model import BPE, SPACE_MARK, AddedToken, Unigram
 
 LONGEST_TERM = 100
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 
 # jieba's columns: a frequency, a part of speech, or both. A lone tag counts only after Chinese.
 _COLUMNS = regex.compile(rf"\t.*|\s+[0-9]+(\s+[a-zA-Z]+)?$|(?<=[{UNSPACED}])\s+[a-z]{{1,4}}$")

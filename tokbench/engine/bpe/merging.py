@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokbench.arrays import MIX
 from tokbench.engine.bpe.heap import push, sink_top
 from tokbench.engine.intrinsics import prefetch
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
@@ -269,5 +270,5 @@ def describe_tokens(data: Array, offsets: Array, tokens: Array) -> None:
         token = tokens[index]
         token["bytes"], token["hash"], token["scale"] = offsets[index + 1] - offsets[index], 0, 1
         for byte in data[offsets[index] : offsets[index + 1]]:
-            token["hash"] = token["hash"] * np.uint64(0x9E3779B97F4A7C15) + np.uint64(byte + 1)
-            token["scale"] *= np.uint64(0x9E3779B97F4A7C15)
+            token["hash"] = token["hash"] * MIX + np.uint64(byte + 1)
+            token["scale"] *= MIX

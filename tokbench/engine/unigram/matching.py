@@ -6,8 +6,9 @@ the longest one and its suffixes, so one id for each symbol holds the whole latt
 
 import numpy as np
 
+from tokbench.arrays import MIX
 from tokbench.engine.jit import Array, inlined, kernel, signed, unsigned
-from tokbench.engine.strings import MIX, ByteStrings, character_at
+from tokbench.engine.strings import ByteStrings, character_at
 
 # The trie is a hash table of its edges, and a state is the slot of the edge that leads to it.
 STATE = np.dtype(
