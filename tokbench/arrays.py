@@ -106,7 +106,8 @@ class TextBlock:
     @property
     def starts_character(self) -> Mask:
         """For each byte, whether it is a character's first."""
-        return self.array & 0xC0 != 0x80
+        first: Mask = (self.array & 0xC0) != 0x80
+        return first
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
