@@ -20,6 +20,7 @@ STORY = (
         ({"lowercase": True}, "The ÉTÉ", "the été"),
         ({"letters_only": True, "lowercase": True}, "“It's 1895,” 他说。", "it s 他说"),
         ({"no_punctuation": True}, "天气，很好。 Don't--go, 1+1", "天气很好 Dont go 1+1"),
+        ({"no_punctuation": True}, "コーヒー、2杯", "コーヒー2杯"),
         ({"min_length": 4}, "三个字\n四个字了\nabc", "四个字了"),
     ],
 )

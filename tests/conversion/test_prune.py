@@ -155,6 +155,22 @@ def test_the_command_writes_the_map_and_counts_parameters(cli, base, chapters, t
     )
 
 
+@pytest.mark.parametrize(
+    ("config", "per_token"),
+    [
+        ('{"n_embd": 8}', 8),
+        ('{"hidden_size": 8, "tie_word_embeddings": false}', 16),
+        ("{}", None),
+    ],
+)
+def test_a_folders_config_gives_the_parameters_saved(config, per_token, base, chapters, tmp_path):
+    source = base("bpe")
+    tokbench.export(source, "hf", tmp_path)
+    (tmp_path / "config.json").write_text(config)
+    pruning = tokbench.prune(tmp_path, chapters[0], vocab_size=len(source) - 10)
+    assert pruning.parameters_saved == (per_token and 10 * per_token)
+
+
 def test_what_cannot_be_pruned_is_refused(base, trained, chapters):
     with pytest.raises(TokbenchError, match="BPE, Unigram or WordPiece"):
         tokbench.prune(trained("char"), chapters[0])

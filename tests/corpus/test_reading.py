@@ -290,6 +290,11 @@ def test_quotes_in_an_unquoted_tsv_are_text(write):
     ]
 
 
+def test_a_tsv_that_is_saved_again_is_judged_again(write):
+    assert list(read_corpus(write('text\tn\n"Go," he said.\t1\n', "a.tsv"))) == ['"Go," he said.']
+    assert list(read_corpus(write('text\tn\n"""Go,"" he said."\t1\n', "a.tsv"))) == ['"Go," he said.']
+
+
 @pytest.mark.parametrize("row", ["{}\t1", "1\t{}", "{}"])
 def test_quotes_never_join_whole_rows_of_a_tsv(write, row):
     texts = ['"I shall go,', "and not come back.", 'Farewell!"']

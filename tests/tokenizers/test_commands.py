@@ -71,6 +71,14 @@ def test_import_and_help_load_no_engine():
     assert not heavy & loaded_by("from tokbench.cli import main; main(['--help'])")
 
 
+@pytest.mark.parametrize("kind", ["sp-char", "sp-word"])
+def test_a_model_that_the_engine_cannot_run_never_waits_for_numba(kind, trained, tmp_path):
+    path = str(trained(kind, 200).save(tmp_path / "m"))
+    loaded = loaded_by(f"import tokbench; tokbench.load({path!r}).encode_batch(['one two'] * 100_000)")
+    assert "sentencepiece" in loaded
+    assert "numba" not in loaded
+
+
 def test_a_short_encode_never_waits_for_numba(model):
     loaded = loaded_by(f"from tokbench.cli import main; main(['encode', {str(model)!r}, 'hello'])")
     assert "tokenizers" in loaded
