@@ -296,10 +296,25 @@ def test_a_tsv_that_is_saved_again_is_judged_again(write):
 
 
 @pytest.mark.parametrize("row", ["{}\t1", "1\t{}", "{}"])
-def test_quotes_never_join_whole_rows_of_a_tsv(write, row):
+def test_quotes_that_would_join_whole_rows_of_a_tsv_are_text_with_a_note(write, row, caplog):
     texts = ['"I shall go,', "and not come back.", 'Farewell!"']
     path = write("".join(row.format(text) + "\n" for text in ["text", *texts]), "a.tsv")
-    assert list(read_corpus(path)) == texts
+    corpus = read_corpus(path)
+    assert list(corpus) == list(corpus) == texts
+    assert caplog.text.count("a.tsv is a whole row") == 1
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["text"], ["First line\nsecond line"], ['He said "hi"']],
+        [["id", "text"], ["1", 'if x:\n\treturn "a"']],
+    ],
+)
+def test_a_doubled_quote_shows_that_a_tsv_is_quoted(write, rows):
+    table = io.StringIO()
+    csv.writer(table, dialect="excel-tab").writerows(rows)
+    assert list(read_corpus(write(table.getvalue(), "a.tsv"))) == [row[-1] for row in rows[1:]]
 
 
 def test_spaces_after_separators_are_text_unless_the_header_has_them(write):

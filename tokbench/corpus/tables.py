@@ -2,10 +2,11 @@
 
 import csv
 import io
+import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any
 
@@ -17,6 +18,7 @@ from tokbench.corpus.records import ParsedRow
 from tokbench.corpus.sources import Source, open_unpacked
 from tokbench.errors import TokbenchError
 from tokbench.extras import require
+from tokbench.progress import log
 
 _TITLE_ROWS = 10
 _NO_SEPARATOR = "\x1f"
@@ -49,14 +51,12 @@ class _Header:
     separator: str
     cells: list[str]
 
-    def open_reader(self, source: Source, quoting: Any) -> Any:
+    def open_reader(self, source: Source, **dialect: Any) -> Any:
         """The rows below it."""
         # If a space follows each separator of the header, it is layout in the rows too, and not text.
         spaced = len(self.cells) > 1 and all(name.startswith(" ") for name in self.cells[1:])
         body = islice(_read_lines(source), self.line, None)
-        return csv.reader(
-            body, delimiter=self.separator, quoting=quoting, skipinitialspace=spaced, strict=True
-        )
+        return csv.reader(body, delimiter=self.separator, skipinitialspace=spaced, strict=True, **dialect)
 
 
 def read_table(source: Source) -> Iterator[TableRows]:
@@ -70,7 +70,7 @@ def read_table(source: Source) -> Iterator[TableRows]:
 
     is_tsv = header.separator == "\t" or (width == 1 and source.format == "tsv")
     quoting = csv.QUOTE_NONE if is_tsv and not _is_quoted(source) else csv.QUOTE_MINIMAL
-    reader = header.open_reader(source, quoting)
+    reader = header.open_reader(source, quoting=quoting)
     held: list[str] = []  # The rows end to end. A list for each would keep the garbage collector busy.
     lines: list[int] = []
     line, size = header.line + 1, 0
@@ -121,13 +121,24 @@ def _is_quoted(source: Source) -> bool:
     if not any(b'"' in part.read() for part in split_into_lines(source)):
         return False
     header = _find_header(source)
+    read = partial(header.open_reader, source)
     try:
-        readers = (header.open_reader(source, way) for way in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE))
-        quoted, plain = (Counter(map(len, filter(None, reader))) for reader in readers)
+        quoted, plain = (
+            Counter(map(len, filter(None, rows))) for rows in (read(), read(quoting=csv.QUOTE_NONE))
+        )
+        if quoted == plain or set(plain) != {len(header.cells)}:
+            return True
+        # Every line is a whole row, and quotes would join some. Only a doubled quote shows that they should.
+        if any(map(operator.ne, read(), read(doublequote=False))):
+            return True
     except csv.Error:
         return False
-    # If every line is a whole row, quotes that would join lines or cells can only be text.
-    return quoted == plain or set(plain) != {len(header.cells)}
+    log.warning(
+        "Each line of %s is a whole row, so its quotes are read as text. "
+        "If they mark cells of several lines, save the table as CSV.",
+        source.name,
+    )
+    return False
 
 
 def _choose_columns(header: Sequence[str], source: Source) -> list[str]:
