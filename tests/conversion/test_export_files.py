@@ -33,6 +33,15 @@ def test_a_mismatch_shows_the_first_differing_text_and_writes_nothing(target, tm
     assert not list(tmp_path.iterdir())
 
 
+def test_ids_in_an_order_that_spells_another_text_are_no_tie(tmp_path):
+    class Backwards(Quirky):
+        def encode_text(self, text):
+            return super().encode_text(text)[::-1]
+
+    with pytest.raises(TokbenchError, match="gives other ids"):
+        tokbench.export(Backwards(), "hf", tmp_path / "out", allow_ties=True)
+
+
 def test_a_full_disk_leaves_no_folder(trained, monkeypatch, tmp_path):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")

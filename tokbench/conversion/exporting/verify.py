@@ -59,13 +59,16 @@ class Verifier:
         return Compared(len(texts), ties)
 
     def _is_tie(self, ours: list[int], theirs: list[int]) -> bool:
+        """Whether both spell the same text, at the same score."""
+        source = self.source
+        if max(theirs, default=0) >= source.vocab_size or source.decode(ours) != source.decode(theirs):
+            return False
         if sorted(ours) == sorted(theirs):
             return True
-        model = self.source.model
+        model = source.model
         if not isinstance(model, Unigram) or max(ours + theirs) >= len(model.scores):
             return False
-        our_score, their_score = (math.fsum(model.scores[id] for id in ids) for ids in (ours, theirs))
-        return our_score == their_score and self.source.decode(ours) == self.source.decode(theirs)
+        return math.fsum(model.scores[id] for id in ours) == math.fsum(model.scores[id] for id in theirs)
 
     def _check_decoding(self, block: TextBlock) -> None:
         """What tokbench gives back whole, the library must too."""
@@ -95,12 +98,12 @@ class Verifier:
 
 
 def as_library_tokenizer(source: Tokenizer, model: Model) -> Tokenizer:
-    """The model of a kind that encodes by its own code, run by a library once the two are seen to agree."""
+    """A library's tokenizer for `model`, checked against `source`, which encodes by its own code."""
     try:
         copy = source.with_model(model)
         Verifier(source, Opened.of(copy), allow_ties=False).check_edge_cases()
     except (Inexact, Mismatch) as fault:
-        raise TokbenchError(f"The model that the kind {source.kind} offers is unlike it: {fault}") from None
+        raise TokbenchError(f"The kind {source.kind} encodes unlike its own `model`: {fault}") from None
     return copy
 
 
