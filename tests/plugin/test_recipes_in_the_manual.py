@@ -80,3 +80,5 @@ def test_an_export_target_is_one_file(cli, trained, tmp_path, monkeypatch):
     assert library.encode(TEXT).ids == trained("hf-bpe").encode(TEXT)
     for kind in ("bpe", "sp-bpe"):
         assert cli("export", kind, "--to", "gpt2", "-o", "other").failed_with("with GPT-2's split")
+    # A target that refuses a tokenizer doesn't speak for the others of its library.
+    assert exporting.explain_missing_runtime(trained("bpe")) is None

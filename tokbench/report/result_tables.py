@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from tokbench.conversion.exporting import find_own_refusal
+from tokbench.conversion.exporting import explain_missing_runtime
 from tokbench.display import counted, visible
 from tokbench.evaluation.metrics import TOKENS, Metric
 from tokbench.evaluation.ranking import CONFIDENCE, Interval
@@ -124,7 +124,7 @@ def tabulate_comparison(report: Report) -> dict[str, ResultTable]:
         "Vocabulary use and cost", note, rows, _list_headings(evaluation, "costs") | _COSTS
     )
     if headings := _list_headings(evaluation, "more"):
-        tables["more"] = _tabulate("More metrics", "From plug-ins.", rows, headings)
+        tables["more"] = _tabulate("More metrics", "These don't affect the ranking.", rows, headings)
     if gold := report.gold:
         scores = {each.name: vars(each) for each in gold.tokenizers}
         note = f"Against the {counted(gold.words, 'gold word')} of {visible(gold.name)}."
@@ -323,7 +323,7 @@ def _tabulate_runtimes(report: Report) -> ResultTable:
     ]
     note = "With the same ids, once exported. The export checks them, or says what stands in its way."
     for each in report.evaluation.tokenizers:
-        if reason := find_own_refusal(each.tokenizer):
+        if reason := explain_missing_runtime(each.tokenizer):
             note += (
                 f" {visible(each.name)} is not listed for {each.tokenizer.library_name}, because {reason}."
             )

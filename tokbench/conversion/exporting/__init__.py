@@ -28,7 +28,7 @@ class Export:
     target: str
     # The file that `tokbench.load` opens comes last.
     files: list[Path]
-    # The library and version that verified it, and on how many built-in texts and users' documents.
+    # The library and version that verified it, and on how many edge cases and users' documents.
     library: str
     awkward_texts: int
     documents: int
@@ -90,17 +90,15 @@ def export(
 
 def list_runtimes(tokenizer: Tokenizer) -> list[str]:
     """Where an export would run with the same ids, as far as can be told without making one."""
-    return [
-        each.runtime or each.library
-        for each in map(_load_target, list_targets())
-        if not _find_refusal(each, tokenizer)
-    ]
+    able = [each for each in map(_load_target, list_targets()) if not _find_refusal(each, tokenizer)]
+    return list(dict.fromkeys(each.runtime or each.library for each in able))
 
 
-def find_own_refusal(tokenizer: Tokenizer) -> Inexact | None:
-    """The reason, if `list_runtimes` leaves out the very library that the tokenizer's file is for."""
+def explain_missing_runtime(tokenizer: Tokenizer) -> str | None:
+    """The reason, if no target can export a tokenizer for the library that its own file belongs to."""
     own = [each for each in map(_load_target, list_targets()) if each.library == tokenizer.library_name]
-    return _find_refusal(own[0], tokenizer) if own else None
+    refusals = [_find_refusal(each, tokenizer) for each in own]
+    return ", and ".join(map(str, refusals)) if own and all(refusals) else None
 
 
 def _find_refusal(target: Target, tokenizer: Tokenizer) -> Inexact | None:
@@ -125,7 +123,7 @@ def _with_version(library: str) -> str:
 
 
 def _verify(verifier: Verifier, corpus: Corpus | None) -> tuple[int, int, int]:
-    """How many edge cases and documents were compared, and how many of them all had ties."""
+    """The numbers of edge cases, of documents, and of texts of either sort that had a tie."""
     compared = [verifier.check_edge_cases()]
     if corpus:
         compared += corpus.cut(LONGEST_WHOLE).map(verifier.check_ids, "Comparing ids", local=True)

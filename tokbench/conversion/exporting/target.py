@@ -14,6 +14,7 @@ from tokbench.tokenizers.model import Inexact
 class Opened:
     """An export as its own library sees it."""
 
+    # It adds no special token, and reads the name of one as plain text.
     encode: Callable[[list[str]], list[list[int]]]
     decode: Callable[[list[int]], str]
     special_id: Callable[[str], int | None]
@@ -34,7 +35,7 @@ class Remarks:
     """What a user needs to know about an export."""
 
     notes: Sequence[str] = ()
-    # Takes out of a text whatever the notes say gets other ids.
+    # Takes out of a text whatever the notes say gets other ids. The default changes nothing.
     make_comparable: Callable[[str], str] = str
 
 
