@@ -76,6 +76,14 @@ def test_windows_and_skip_grams_stay_inside_lines(kind, trained, mixed, tmp_path
     ]
 
 
+def test_decoding_an_added_end_of_text_id_names_the_cause(trained, tmp_path):
+    word = trained("word")
+    tokens = tokbench.pack(word, write(tmp_path / "a.txt", "宝玉笑道\n"), tmp_path / "x", eot=True)
+    with pytest.raises(tokbench.TokbenchError, match="end-of-text id that `pack --eot` added"):
+        word.decode(tokens[0])
+    assert word.decode(tokens[0][:-1]).replace(" ", "") == "宝玉笑道"
+
+
 def test_records_before_running_text_count_as_lines(trained, tmp_path):
     write(tmp_path / "in" / "a.jsonl", json.dumps({"text": "ab\ncd"}))
     write(tmp_path / "in" / "b.txt", "e\nfg\n")

@@ -120,9 +120,12 @@ class TokenTable(ABC):
 
     def _check_id(self, id: int) -> None:
         if not 0 <= id < self.vocab_size:
+            hint = "Were the ids made by another one?"
+            if id == self.vocab_size and self.eot_id is None:
+                hint = "If it is the end-of-text id that `pack --eot` added, leave it out."
             raise TokbenchError(
                 f"The id {id} is out of range: this tokenizer's ids run from 0 to {self.vocab_size - 1}. "
-                "Were the ids made by another one?"
+                + hint
             )
 
     def _check_ids(self, ids: Iterable[int], skip_special: bool) -> list[int]:
