@@ -35,7 +35,7 @@ dictionary.save_as_text(sys.argv[2] + ".dict.txt")
 def packing(folder: Path) -> Iterator[list]:
     for name in ("en/novels.txt", "zh/classics.txt"):
         path = corpus(name)
-        texts = list(tokbench.read_corpus(path))
+        texts = [path.read_text("utf-8")]
         for kind in ("bpe", "sp-bpe", "word", "char"):
             tokenizer = tokbench.train(kind, tokbench.read_corpus(path).sample(3_000_000), vocab_size=16000)
             packed = tokbench.pack(tokenizer, path, folder / "check")
