@@ -16,6 +16,7 @@ LONGEST_WHOLE = 1 << 20
 
 Ids = NDArray[np.int32]
 Offsets = NDArray[np.int64]
+Counts = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 # Odd multipliers, which spread a hash's low bits over its high ones. Saved sketches depend on the first.

@@ -1,4 +1,4 @@
-"""Checks of what users pass in, so that each kind of mistake is worded once."""
+"""Quick checks of single arguments, so that each kind of mistake is worded once."""
 
 import re
 from collections.abc import Iterable

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tokbench.arrays import LONGEST_WHOLE, Offsets, TextBlock
+from tokbench.arrays import LONGEST_WHOLE, Counts, Offsets, TextBlock
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.shards import Shard, join_small
 from tokbench.corpus.summary import Summary
@@ -165,7 +165,7 @@ def balance(corpus: Corpus, seed: int, user: str, level: int = logging.WARNING) 
     return Mixture(parts, None, corpus.name)
 
 
-def scale_counts(counts: Offsets, factor: float) -> Offsets:
+def scale_counts(counts: Counts, factor: float) -> Counts:
     """Whole counts. Each carries its remainder on, so that 1.4 doesn't round every single count to 1."""
     whole = int(factor)
     carried = np.floor(np.cumsum(counts) * (factor - whole)).astype(np.int64)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import MIX, Mask, Offsets, TextBlock, lengths_of, offsets_of
+from tokbench.arrays import MIX, Counts, Mask, Offsets, TextBlock, lengths_of, offsets_of
 from tokbench.checks import check_whole
 from tokbench.corpus.corpus import Corpus
 from tokbench.corpus.mixture import Mixture
@@ -151,7 +151,7 @@ def _measure(longest: _UnitSizes, shard: Shard) -> _LineTable:
     )
 
 
-def _find_repeats(lines: _LineTable, lengths: Offsets) -> tuple[Mask, Offsets]:
+def _find_repeats(lines: _LineTable, lengths: Counts) -> tuple[Mask, Offsets]:
     """For each unit, whether it is no duplicate, and the unit whose side it takes, which may be itself."""
     starts = np.flatnonzero(lines.opens_unit)
     units = np.arange(len(starts))
@@ -185,7 +185,7 @@ def _find_repeats(lines: _LineTable, lengths: Offsets) -> tuple[Mask, Offsets]:
     return distinct, originals
 
 
-def _draw_blocks(lengths: Offsets, share: float, random: "np.random.Generator") -> Mask:
+def _draw_blocks(lengths: Counts, share: float, random: "np.random.Generator") -> Mask:
     """One block from each of several equal runs of blocks, so that they come from all over the text."""
     starts = offsets_of(lengths)
     block_bytes = starts[-1] / max(_BLOCKS, round(_HELD_BLOCKS / share))
@@ -198,9 +198,7 @@ def _draw_blocks(lengths: Offsets, share: float, random: "np.random.Generator") 
     return np.isin(blocks, [random.choice(group) for group in groups])
 
 
-def _select_side(
-    corpus: Corpus, longest: _UnitSizes, counts: Offsets, lengths: Offsets, keep: Mask
-) -> Corpus:
+def _select_side(corpus: Corpus, longest: _UnitSizes, counts: Counts, lengths: Counts, keep: Mask) -> Corpus:
     """The units for which `keep` is true. Shard `i` has `counts[i]` units."""
     edges, padded = offsets_of(counts), np.pad(keep, 1)
     return corpus.changed(

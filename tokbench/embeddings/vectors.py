@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import Offsets
+from tokbench.arrays import Counts, Offsets
 from tokbench.checks import check_whole
 from tokbench.datasets import bundle
 from tokbench.datasets.names import make_keys
@@ -35,7 +35,7 @@ class Embeddings:
 
     tokenizer: Tokenizer
     vectors: Vectors
-    counts: Offsets
+    counts: Counts
     settings: dict[str, Any]
 
     def __repr__(self) -> str:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tokbench.arrays import AlignedBatch, Mask, Offsets, TextBlock
+from tokbench.arrays import AlignedBatch, Counts, Mask, TextBlock
 from tokbench.evaluation.boundaries import Boundaries, TextUnits
 from tokbench.evaluation.fidelity import Damage, assess
 from tokbench.evaluation.sampling import regroup
@@ -58,7 +58,7 @@ class TokenizedBlock:
         return self.shared.documents
 
     @cached_property
-    def uses(self) -> Offsets:
+    def uses(self) -> Counts:
         """How often each id occurs."""
         return np.bincount(self.tokens.ids, minlength=self.tokenizer.vocab_size)
 

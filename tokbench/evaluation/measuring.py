@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tokbench.arrays import LONGEST_WHOLE, Offsets, TextBlock, TokenBatch
+from tokbench.arrays import LONGEST_WHOLE, Counts, Offsets, TextBlock, TokenBatch
 from tokbench.corpus import Corpus
 from tokbench.evaluation import sampling
 from tokbench.evaluation.blocks import SharedText, TokenizedBlock
@@ -58,7 +58,7 @@ class Measurements:
     totals: list[Totals]
     by_corpus: list[list[Totals]]
     # A block's bytes in the first row, and then each tokenizer's tokens.
-    sizes: Offsets
+    sizes: Counts
     # Its corpus, and the share of that which is in the sample.
     owners: Offsets
     shares: Floats

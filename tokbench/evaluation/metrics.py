@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 
-from tokbench.arrays import Offsets
+from tokbench.arrays import Counts
 from tokbench.evaluation.blocks import TokenizedBlock
 from tokbench.evaluation.ratios import Ratio
 from tokbench.evaluation.statistics import renyi_efficiency, renyi_entropy
@@ -53,66 +53,68 @@ def _characters_per_token(block: TokenizedBlock) -> Ratio:
     return Ratio(block.shared.characters, _tokens(block))
 
 
-def _tokens_used(uses: Offsets) -> int:
+def _tokens_used(uses: Counts) -> int:
     return int(np.count_nonzero(uses))
 
 
-def _vocabulary_use(uses: Offsets) -> float:
+def _vocabulary_use(uses: Counts) -> float:
     return _tokens_used(uses) / len(uses)
 
 
-def _efficiency_over_vocabulary(uses: Offsets) -> float | None:
+def _efficiency_over_vocabulary(uses: Counts) -> float | None:
     return renyi_efficiency(uses, size=len(uses))
 
 
-def _of_boundaries(
+def _boundary_metric(
     name: str, label: str, direction: Direction, table: Any = "words", **display: Any
 ) -> Metric[Any]:
     measure = attrgetter(f"boundaries.{name}")
     return Metric(name, label, direction, measure, sampled=True, table=table, **display)
 
 
-def _of_damage(name: str, label: str, direction: Direction, table: Any = None, **display: Any) -> Metric[Any]:
+def _damage_metric(
+    name: str, label: str, direction: Direction, table: Any = None, **display: Any
+) -> Metric[Any]:
     measure = attrgetter("damage")
     return Metric(name, label, direction, measure, value=attrgetter(name), format="%", table=table, **display)
 
 
-def _of_uses(name: str, label: str, value: Callable[[Offsets], Any], **display: Any) -> Metric[Offsets]:
+def _usage_metric(name: str, label: str, value: Callable[[Counts], Any], **display: Any) -> Metric[Counts]:
     return Metric(name, label, None, attrgetter("uses"), value=value, **display)
 
 
 # fmt: off
 TOKENS = Metric("tokens", "Tokens", "lower", _tokens, value=int, format=",", table="ranking",
                 meaning="Tokens for the whole text")
-LOSSLESS = _of_damage("lossless", "Lossless", "higher")
+LOSSLESS = _damage_metric("lossless", "Lossless", "higher")
 BUILT_IN_METRICS: tuple[Metric[Any], ...] = (
     TOKENS,
     Metric("bytes_per_token", "Bytes per token", "higher", _bytes_per_token, table="ranking",
            short="B/token", meaning="UTF-8 bytes"),
     Metric("characters_per_token", "Characters per token", "higher", _characters_per_token, table="words",
            short="Chars/token"),
-    _of_boundaries("tokens_per_han_character", "Tokens per Han character", "lower", short="Tokens/Han"),
-    _of_boundaries("fertility", "Fertility", "lower", meaning="Tokens per word"),
-    _of_boundaries("whole_word_rate", "Whole words", "higher", format="%",
+    _boundary_metric("tokens_per_han_character", "Tokens per Han character", "lower", short="Tokens/Han"),
+    _boundary_metric("fertility", "Fertility", "lower", meaning="Tokens per word"),
+    _boundary_metric("whole_word_rate", "Whole words", "higher", format="%",
                    meaning="Words with no cut inside them"),
-    _of_boundaries("word_coverage", "Text cut into words", None, table=None),
-    _of_boundaries("split_character_rate", "Split characters", "lower", format="%",
+    _boundary_metric("word_coverage", "Text cut into words", None, table=None),
+    _boundary_metric("split_character_rate", "Split characters", "lower", format="%",
                    short="Split chars", meaning="Characters cut into bytes"),
     LOSSLESS,
-    _of_damage("round_trip_rate", "Round trip", "higher", table="ranking",
+    _damage_metric("round_trip_rate", "Round trip", "higher", table="ranking",
                short="Intact", meaning="Lines or records that come back exactly"),
-    _of_damage("documents_changed", "Documents changed", "lower"),
-    _of_damage("unknown_rate", "Unknown", "lower", table="ranking",
+    _damage_metric("documents_changed", "Documents changed", "lower"),
+    _damage_metric("unknown_rate", "Unknown", "lower", table="ranking",
                short="Unk.", meaning="Characters under an unknown token"),
-    _of_damage("characters_lost", "Characters lost", "lower"),
-    _of_damage("lost_rate", "Lost", "lower"),
-    _of_uses("tokens_used", "Tokens used", _tokens_used, table=None),
-    _of_uses("vocabulary_use", "Vocabulary used", _vocabulary_use, format="%", table="costs",
+    _damage_metric("characters_lost", "Characters lost", "lower"),
+    _damage_metric("lost_rate", "Lost", "lower"),
+    _usage_metric("tokens_used", "Tokens used", _tokens_used, table=None),
+    _usage_metric("vocabulary_use", "Vocabulary used", _vocabulary_use, format="%", table="costs",
              short="Vocab used", meaning="Ids that occur in this text"),
-    _of_uses("entropy", "Entropy", renyi_entropy, format=".2f", table="costs",
+    _usage_metric("entropy", "Entropy", renyi_entropy, format=".2f", table="costs",
              meaning="Shannon entropy of the token counts, in bits"),
-    _of_uses("renyi_efficiency", "Rényi efficiency", _efficiency_over_vocabulary, table="costs",
+    _usage_metric("renyi_efficiency", "Rényi efficiency", _efficiency_over_vocabulary, table="costs",
              short="Rényi", meaning="How evenly the ids are used"),
-    _of_uses("renyi_efficiency_seen", "Rényi efficiency of the ids used", renyi_efficiency, table=None),
+    _usage_metric("renyi_efficiency_seen", "Rényi efficiency of the ids used", renyi_efficiency, table=None),
 )
 # fmt: on

@@ -22,7 +22,7 @@ from tokbench.tokenizers.alphabet import (
     all_to_alphabet,
     from_alphabet,
 )
-from tokbench.tokenizers.model import BPE, Model, as_added, list_by_id, without_collector
+from tokbench.tokenizers.model import BPE, Model, as_added_tokens, list_by_id, pausing_garbage_collection
 from tokbench.tokenizers.steps import ByteLevel, Digits, Split, Step
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class ByteLevelBPE:
         merges = recover_merges(ByteStrings.of(tokens).select(ids), ids, ids)
         return cls(tokens, merges, (pattern,), ignore_merges=256 + len(merges) < len(ranks))
 
-    @without_collector()
+    @pausing_garbage_collection()
     def to_model(self, special_tokens: dict[str, int]) -> BPE:
         vocab = all_to_alphabet(self.tokens)
         merges = list(zip(*np.array(vocab, object)[self.merges[:, :2].T].tolist(), strict=True))
@@ -100,7 +100,7 @@ class ByteLevelBPE:
             vocab[id] = text
         return BPE(
             vocab=vocab,
-            added_tokens=as_added(special_tokens),
+            added_tokens=as_added_tokens(special_tokens),
             pre_tokenizer=make_byte_level_steps(self.split),
             decoder=(ByteLevel(),),
             merges=merges,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokbench.arrays import Mask, Offsets, TextBlock, TokenBatch, code_points, offsets_of
-from tokbench.tokenizers.model import CharLevel, as_added
+from tokbench.tokenizers.model import CharLevel, as_added_tokens
 from tokbench.tokenizers.spans import character_offsets
 from tokbench.tokenizers.steps import Named, Replace, Step, match_any, substitute
 from tokbench.tokenizers.vocabulary import Units, VocabularyTokenizer
@@ -45,7 +45,7 @@ class CharTokenizer(VocabularyTokenizer):
             steps.append(substitute(r"[^\p{L}\p{M}]+", " "))
         if left_out := [unit for unit in self.rules.left_out if len(unit) == 1]:
             steps.append(substitute(match_any(left_out), ""))
-        added = as_added(self.special_tokens)
+        added = as_added_tokens(self.special_tokens)
         return CharLevel(vocab=self.tokens, added_tokens=added, normalizer=tuple(steps), unk_id=self.unk_id)
 
     def _prepare(self, block: TextBlock) -> tuple[NDArray[np.uint32], Offsets, Mask | slice]:

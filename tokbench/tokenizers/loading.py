@@ -23,7 +23,7 @@ from tokbench.tokenizers.base import Damaged, Tokenizer
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
 from tokbench.tokenizers.json_tokenizer import JSON_MODEL_VERSION
 from tokbench.tokenizers.metadata import Metadata, read_metadata
-from tokbench.tokenizers.model import without_collector
+from tokbench.tokenizers.model import pausing_garbage_collection
 from tokbench.tokenizers.readers import gguf_header
 from tokbench.tokenizers.readers.vocab_files import read_vocab_and_merges, read_vocab_txt
 from tokbench.tokenizers.side_files import configure
@@ -160,7 +160,7 @@ def _load_from_hub(name: str, pattern: str | None, bulk: bool) -> Tokenizer:
     raise TokbenchError(f"No tokenizer found at {name}. One in a subfolder is hf:OWNER/NAME/FOLDER.")
 
 
-@without_collector()
+@pausing_garbage_collection()
 def _load_file(path: Path, pattern: str | None, bulk: bool, named_itself: bool) -> Tokenizer:
     record_inputs([path])
     with path.open("rb") as file:

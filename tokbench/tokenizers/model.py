@@ -213,7 +213,7 @@ class WordLevel(Model):
     """Looks each pre-token up."""
 
 
-def as_added(special_tokens: dict[str, int]) -> tuple[AddedToken, ...]:
+def as_added_tokens(special_tokens: dict[str, int]) -> tuple[AddedToken, ...]:
     return tuple(AddedToken(id, content) for content, id in special_tokens.items())
 
 
@@ -228,7 +228,7 @@ def list_by_id(ids: dict[AnyStr, int], unused: AnyStr) -> list[AnyStr]:
 
 
 @contextmanager
-def without_collector() -> Iterator[None]:
+def pausing_garbage_collection() -> Iterator[None]:
     """Each merge or scored token is a new container. The collector would walk them all, again and again."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -22,7 +22,7 @@ from tokbench.tokenizers.bulk import LibraryTokenizer
 from tokbench.tokenizers.byte_level import ByteLevelBPE, make_byte_level_steps
 from tokbench.tokenizers.config import Config
 from tokbench.tokenizers.metadata import Metadata
-from tokbench.tokenizers.model import BPE, AddedToken, Model, as_added, list_by_id
+from tokbench.tokenizers.model import BPE, AddedToken, Model, as_added_tokens, list_by_id
 from tokbench.tokenizers.steps import NFC, ByteLevel
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class TiktokenTokenizer(LibraryTokenizer):
         """With `composes`, text is put into NFC first, as Qwen's code does."""
         self.ranks = ranks
         self.pattern = pattern
-        self._added_tokens = as_added(special_tokens)
+        self._added_tokens = as_added_tokens(special_tokens)
         self._normalizer = (NFC,) if composes else ()
 
     @classmethod

@@ -15,7 +15,7 @@ from tokbench.ownership import record_inputs
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.classes import ADDED_ENDS, find_class, find_class_defaults
 from tokbench.tokenizers.config import DEFAULT_TEMPLATE, ROLES, Config
-from tokbench.tokenizers.model import LARGEST_VOCABULARY, AddedToken, Inexact, Model, Unigram, as_added
+from tokbench.tokenizers.model import LARGEST_VOCABULARY, AddedToken, Inexact, Model, Unigram, as_added_tokens
 from tokbench.tokenizers.steps import Named, Prepend
 from tokbench.tokenizers.tokenizer_json import read_added_token
 
@@ -208,7 +208,7 @@ def _renumber_as_xlm_roberta(model: Model) -> Model:
     special = {name: id for id, name in enumerate(first)}
     special |= {name: id + 1 for name, id in model.special_tokens.items() if name not in special}
     scores = [0.0] * len(first) + model.scores[3:]
-    renumbered = replace(model, vocab=vocab, scores=scores, added_tokens=as_added(special), unk_id=3)
+    renumbered = replace(model, vocab=vocab, scores=scores, added_tokens=as_added_tokens(special), unk_id=3)
     return _add_tokens(renumbered, [AddedToken(_NEXT_ID, "<mask>")])
 
 

@@ -17,7 +17,7 @@ from tokbench.tokenizers import spans, tokenizer_json
 from tokbench.tokenizers.base import Tokenizer
 from tokbench.tokenizers.bulk import LibraryTokenizer
 from tokbench.tokenizers.metadata import Metadata
-from tokbench.tokenizers.model import BPE, BYTE_TOKENS, CharLevel, Model, Unigram, WordLevel, as_added
+from tokbench.tokenizers.model import BPE, BYTE_TOKENS, CharLevel, Model, Unigram, WordLevel, as_added_tokens
 from tokbench.tokenizers.sp_portable import make_portable, schema
 from tokbench.tokenizers.steps import SentencePieceRules
 
@@ -190,7 +190,7 @@ def _read(proto: Any) -> Model:
     )
     shared: dict[str, Any] = {
         "vocab": vocab,
-        "added_tokens": as_added(dict(sorted(special.items(), key=itemgetter(1)))),
+        "added_tokens": as_added_tokens(dict(sorted(special.items(), key=itemgetter(1)))),
         "normalizer": (rules,),
         "decoder": (replace(rules, charsmap=proto.denormalizer_spec.precompiled_charsmap),),
         "unk_id": min(by_type[Piece.UNKNOWN].values()),

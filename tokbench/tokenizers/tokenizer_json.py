@@ -20,7 +20,7 @@ from tokbench.tokenizers.model import (
     WordLevel,
     WordPiece,
     list_by_id,
-    without_collector,
+    pausing_garbage_collection,
 )
 from tokbench.tokenizers.steps import ByteLevel, Digits, Named, Prepend, Replace, Split, Step
 
@@ -38,7 +38,7 @@ _FLAGS = [field.name for field in fields(AddedToken)[2:]]
 _SCORED_TOKEN = re.compile(rb'\[\s*"[^"\\]*(?:\\.[^"\\]*)*"\s*,([^\]]*)\]')
 
 
-@without_collector()
+@pausing_garbage_collection()
 def read(data: bytes, open_library: Callable[[], Any]) -> Model:
     """`open_library` opens the same file in `tokenizers`, which may give added tokens other ids."""
     file = _parse(data)
@@ -99,7 +99,7 @@ def open_steps(**stages: Any) -> Any:
     return tokenizers.Tokenizer.from_buffer(write(WordLevel(vocab=["a"], unk_id=0, **stages)))
 
 
-@without_collector()
+@pausing_garbage_collection()
 def read_exact_scores(data: bytes, size: int) -> list[float]:
     """A Unigram's scores as `tokenizers` reads them: some are a last bit off, and that decides ties.
 
@@ -128,7 +128,7 @@ def write(model: Model) -> bytes:
     return _dump({"version": "1.0", "truncation": None, "padding": None} | _describe(model, STAGES))
 
 
-@without_collector()
+@pausing_garbage_collection()
 def rewrite(data: bytes, old: Model, new: Model) -> bytes:
     """The file that `old` was read from, changed to hold `new`. All else in it stays as it was written."""
     changed = [stage for stage in STAGES if getattr(old, stage) != getattr(new, stage)]

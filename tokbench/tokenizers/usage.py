@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from tokbench.arrays import LONGEST_WHOLE, Offsets, TextBlock, TokenBatch
+from tokbench.arrays import LONGEST_WHOLE, Counts, TextBlock, TokenBatch
 from tokbench.corpus import Corpus
 from tokbench.tokenizers.base import Tokenizer
 
@@ -13,7 +13,7 @@ from tokbench.tokenizers.base import Tokenizer
 @dataclass(frozen=True)
 class Usage:
     # How often each id occurs.
-    counts: Offsets
+    counts: Counts
     bytes: int = 0
     # The text that unknown tokens stand for.
     unknown_bytes: int = 0

@@ -16,7 +16,7 @@ from tokbench.progress import log
 from tokbench.tokenizers import Tokenizer
 from tokbench.tokenizers.base import compile_symbols
 from tokbench.tokenizers.config import ROLES, guess_roles
-from tokbench.tokenizers.model import as_added
+from tokbench.tokenizers.model import as_added_tokens
 from tokbench.trainers.kind import Kind
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def _append(kind: Kind, tokenizer: Tokenizer, names: Sequence[str]) -> Tokenizer
     if tokenizer.model is None:
         raise TokbenchError(f"{kind.name} takes no special tokens, and offers no model to add them to.")
     new = [name for name in names if name not in tokenizer.special_tokens]
-    added = as_added({name: id for id, name in enumerate(new, tokenizer.vocab_size)})
+    added = as_added_tokens({name: id for id, name in enumerate(new, tokenizer.vocab_size)})
     return tokenizer.with_model(replace(tokenizer.model, added_tokens=tokenizer.model.added_tokens + added))
 
 

@@ -9,7 +9,7 @@ from tokbench.errors import TokbenchError
 from tokbench.tokenizers.alphabet import to_alphabet
 from tokbench.tokenizers.byte_level import MOST_TOKENS
 from tokbench.tokenizers.hf import HuggingFaceTokenizer
-from tokbench.tokenizers.model import Unigram, as_added
+from tokbench.tokenizers.model import Unigram, as_added_tokens
 from tokbench.tokenizers.steps import ByteLevel, Split
 from tokbench.trainers.bpe import SHARED_OPTIONS, count_ordinary, resolve_split, start_vocabulary
 from tokbench.trainers.kind import Kind, Option
@@ -58,7 +58,7 @@ def _train_sizes(
         model = Unigram(
             vocab=list(map(to_alphabet, pruning.tokens)),
             scores=pruning.scores.tolist(),
-            added_tokens=as_added(special),
+            added_tokens=as_added_tokens(special),
             # tokenizers 1.x takes a Unigram's bytes only from a normalizer, after which \p{L} means nothing.
             # So the file holds just the rule for digits. The tokens themselves keep to the rest of the split.
             normalizer=(ByteLevel(),),

@@ -33,10 +33,13 @@ class Rule:
     """`edits` gets a text with a line feed before and after every line, and yields its edits in order."""
 
     name: str
+    # What follows its count in the summary, such as "lines dropped".
     unit: str
     edits: Callable[[str], Iterable[Edit]]
     origin: Origin = Origin.WEB
+    # Lower ones run first.
     order: int = 50
+    # Such a rule runs after `--drop-from`, and spares the inner lines of a record of prose.
     drops_lines: bool = False
     # Whether a rewritten line can lose words, so that the rejects must keep it.
     lossy: bool = False

@@ -15,7 +15,7 @@ from tokbench.engine import patterns
 from tokbench.errors import TokbenchError
 from tokbench.tokenizers.alphabet import from_alphabet
 from tokbench.tokenizers.byte_level import make_byte_level_steps
-from tokbench.tokenizers.model import BPE, AddedToken, WordPiece, as_added, list_by_id
+from tokbench.tokenizers.model import BPE, AddedToken, WordPiece, as_added_tokens, list_by_id
 from tokbench.tokenizers.readers.known_ranks import recognise
 from tokbench.tokenizers.side_files import SideFiles, read_side_files
 from tokbench.tokenizers.steps import NFC, ByteLevel, Named, Replace, Split, substitute
@@ -154,7 +154,7 @@ def build_bert_model(vocab: list[str], roles: Mapping[str, str], settings: Mappi
     }
     return WordPiece(
         vocab=vocab,
-        added_tokens=as_added(
+        added_tokens=as_added_tokens(
             {name: ids[name] for name in (*_BERT_SPECIAL_TOKENS, *roles.values()) if name in ids}
         ),
         unk_id=ids[roles.get("unk", "[UNK]")],
