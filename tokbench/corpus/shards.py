@@ -66,9 +66,11 @@ def join_small(shards: Iterable[Shard]) -> Iterator[Shard]:
     """Small shards as one, so that a folder of little files costs no more than one large file."""
     for running, alike in groupby(shards, attrgetter("running")):
         for group in group_by_size(alike, CHUNK_BYTES // 2, attrgetter("size")):
-            size = sum(shard.size for shard in group)
-            joined = Shard(size, partial(_load_all, group), running, joined=group)
-            yield joined if len(group) > 1 else group[0]
+            if len(group) == 1:
+                yield group[0]
+            else:
+                size = sum(shard.size for shard in group)
+                yield Shard(size, partial(_load_all, group), running, joined=group)
 
 
 def unjoin(shards: Iterable[Shard]) -> Iterator[Shard]:

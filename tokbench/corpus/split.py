@@ -185,6 +185,7 @@ def _find_repeats(lines: _LineTable, lengths: Counts) -> tuple[Mask, Offsets]:
     return distinct, originals
 
 
+# The annotation is quoted, or importing this module would load numpy.random.
 def _draw_blocks(lengths: Counts, share: float, random: "np.random.Generator") -> Mask:
     """One block from each of several equal runs of blocks, so that they come from all over the text."""
     starts = offsets_of(lengths)

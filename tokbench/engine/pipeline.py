@@ -55,7 +55,7 @@ class Pipeline:
 
     def align(self, block: TextBlock, tokens: ByteStrings) -> AlignedBatch | None:
         """The ids with their spans, or None if the text holds an added token. `tokens` are what ids spell."""
-        text, edits = Text.of(block.array, block.offsets), []
+        text, edits = Text.of_block(block), []
         for stage in self.stages:
             edits.append(stage(text))
             text = apply_edits(text, edits[-1])
@@ -70,7 +70,7 @@ class Pipeline:
         """Only once the stages are done is it known where a document may be cut for the threads."""
         if not stages:
             return sharding.encode_block(block, self.split, self.encode_shard)
-        text = edit(Text.of(block.array, block.offsets), stages)
+        text = edit(Text.of_block(block), stages)
         return text.join_parts(sharding.encode_block(text.to_block(), self.split, self.encode_shard))
 
 
@@ -83,7 +83,6 @@ def _estimate_offsets(texts: Sequence[str]) -> Array:
 
 def _select(texts: Sequence[str] | TextBlock, first: int, last: int) -> Text:
     if not isinstance(texts, TextBlock):
-        block = TextBlock.of(texts[first:last])
-        return Text.of(block.array, block.offsets)
+        return Text.of_block(TextBlock.of(texts[first:last]))
     offsets = texts.offsets[first : last + 1]
     return Text.of(texts.array[offsets[0] : offsets[-1]], offsets - offsets[0])

@@ -47,11 +47,10 @@ def merge_edges(sets: list[CharacterSet]) -> NDArray[np.int64]:
 
 def union(sets: list[CharacterSet]) -> CharacterSet:
     edges = merge_edges(sets)
-    opened, closed = (
-        np.searchsorted(np.sort(np.concatenate([characters[side::2] for characters in sets])), edges, "right")
-        for side in (0, 1)
-    )
-    inside = opened > closed
+    starts = np.sort(np.concatenate([characters[::2] for characters in sets]))
+    ends = np.sort(np.concatenate([characters[1::2] for characters in sets]))
+    # A code point is inside if more ranges have started by then than have ended.
+    inside = np.searchsorted(starts, edges, "right") > np.searchsorted(ends, edges, "right")
     return np.compress(np.diff(inside, prepend=False), edges)
 
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokbench.arrays import LONGEST_WHOLE, TextBlock
+from tokbench.arrays import TextBlock
 from tokbench.checks import check_whole
 from tokbench.conversion.derived import Derived, check_base, check_output, derive_metadata
 from tokbench.conversion.measuring import Change, hold_out_tenth, read_control
 from tokbench.conversion.pruning.choosing import make_chooser
-from tokbench.corpus import Corpus, CorpusLike, Mixture, read_corpus
+from tokbench.corpus import Corpus, CorpusLike, read_corpus
 from tokbench.errors import TokbenchError
 from tokbench.files import PathLike, expand_home
 from tokbench.ownership import protecting_inputs
@@ -26,7 +26,7 @@ from tokbench.tokenizers.side_files import MODEL_CONFIG, read_parameters_per_tok
 from tokbench.tokenizers.tokenizer_json import renumber_post_processor
 from tokbench.tokenizers.usage import count_usage
 
-__all__ = ["LONGEST_WHOLE", "Mixture", "Pruning", "prune"]
+__all__ = ["Pruning", "prune"]
 
 # What a token counts for that only a line on its own needs: less than one use in the whole text.
 _LINE_WEIGHT = 0.5

@@ -27,6 +27,10 @@ class Text(NamedTuple):
     def of(cls, data: Array, documents: Array) -> "Text":
         return cls(pad(data), documents.astype(np.int64), np.full(len(documents) - 1, END_OF_DOCUMENT))
 
+    @classmethod
+    def of_block(cls, block: TextBlock) -> "Text":
+        return cls.of(block.array, block.offsets)
+
     def to_block(self) -> TextBlock:
         """The parts, as documents."""
         return TextBlock(self.data[: self.edges[-1]].tobytes(), self.edges)
@@ -71,8 +75,7 @@ def edit(text: Text, stages: Sequence[Stage]) -> Text:
 
 
 def edit_strings(strings: Sequence[bytes], stages: Sequence[Stage]) -> list[bytes]:
-    block = TextBlock.of_bytes(strings)
-    return edit(Text.of(block.array, block.offsets), stages).to_block().documents()
+    return edit(Text.of_block(TextBlock.of_bytes(strings)), stages).to_block().documents()
 
 
 def apply_edits(text: Text, edits: Edits) -> Text:

@@ -43,9 +43,8 @@ class Decoder:
             starts = self.rules(Text.of(data[: offsets[-1]], offsets)).rows[:, START]
             for_library[np.searchsorted(offsets, starts, "right") - 1] = True
         if for_library.any():
-            for row, text in zip(
-                np.flatnonzero(for_library), in_library(batch.select(for_library)), strict=True
-            ):
+            decoded = in_library(batch.select(for_library))
+            for row, text in zip(np.flatnonzero(for_library), decoded, strict=True):
                 texts[row] = text
         return texts
 
